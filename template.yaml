@@ -148,7 +148,7 @@ Resources:
   CronTick:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Each minute, queues the clusters that are due to be reconciled
+      Description: Each minute, decides shares and queues the clusters that are due to be reconciled
       CodeUri: functions/cron_tick
       Role: !GetAtt CronTickRole.Arn
       MemorySize: 1024
@@ -192,7 +192,7 @@ Resources:
   ManageFleet:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Clusters, schedules, overrides and history
+      Description: Clusters, schedules, placements, overrides and history
       CodeUri: functions/manage_fleet
       Role: !GetAtt ManageFleetRole.Arn
       MemorySize: 1024
@@ -241,6 +241,27 @@ Resources:
         DeleteSchedule:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/schedules/{name}"}
+        ListTaintSchedules:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/taintschedules}
+        GetTaintSchedule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/taintschedules/{name}"}
+        PutTaintSchedule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/taintschedules/{name}"}
+        DeleteTaintSchedule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/taintschedules/{name}"}
+        ListPlacements:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/placements}
+        GetPlacement:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/placements/{name}"}
+        Rebalance:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/placements/{name}/rebalance"}
         ListOverrides:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/overrides}
@@ -278,6 +299,9 @@ Resources:
         Cluster:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/clusters/{name}/taints"}
+        Clusters:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /v1/taints/clusters}
         Nodes:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/clusters/{name}/nodes/taints"}
@@ -579,13 +603,19 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, cluster, override, state, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, cluster, override, taints, placement, state, observed, meta]
               - Effect: Allow
                 Action: ["dynamodb:PutItem", "dynamodb:DeleteItem"]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, taints, placement, meta]
+              - Effect: Allow
+                Action: dynamodb:BatchWriteItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["history#*", "history/*"]
               - Effect: Allow
                 Action: sqs:SendMessage
                 Resource: !GetAtt Queue.Arn
@@ -619,13 +649,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, cluster, override, state, progress, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, cluster, override, taints, placement, state, progress, observed, meta]
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [state, progress]
+                    dynamodb:LeadingKeys: [state, progress, observed]
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
                 Resource: !GetAtt Table.Arn
@@ -663,7 +693,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, cluster, override, state, progress, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, cluster, override, taints, placement, state, progress, observed, meta]
               - Effect: Allow
                 Action: ["dynamodb:Query", "dynamodb:BatchWriteItem"]
                 Resource: !GetAtt Table.Arn
@@ -691,7 +721,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [cluster, meta]
+                    dynamodb:LeadingKeys: [cluster, taints, meta]
+              - Effect: Allow # for the shares that a dry run shows
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [schedule, taintschedule, cluster, override, taints, placement, state, observed]
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
                 Resource: !GetAtt Table.Arn
@@ -716,7 +752,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [cluster]
+                    dynamodb:LeadingKeys: [cluster, taints]
 
   PreviewScheduleRole:
     Type: AWS::IAM::Role
@@ -817,7 +853,7 @@ Resources:
   FailingClustersAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: A cluster or a stored record has kept failing for 10 minutes. Run `kubetide get clusters`.
+      AlarmDescription: A cluster, a placement or a stored record has kept failing for 10 minutes. Run `kubetide get clusters` and `kubetide get schedules`.
       Namespace: kubetide
       MetricName: FailingClusters
       Dimensions:

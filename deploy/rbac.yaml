@@ -40,7 +40,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kubetide
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: kubetide}
 ---
-# Only `kubetide taint nodes --cluster` needs the rest. Leave it out if you do not use that.
+# Only a TaintSchedule for nodes and `kubetide taint nodes --cluster` need the rest. Leave it out if you use neither.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

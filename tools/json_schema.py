@@ -9,13 +9,14 @@ from pydantic_core import core_schema
 
 from kubetide.manifests.cluster import Cluster, Connection
 from kubetide.manifests.general_pod_autoscaler import GeneralPodAutoscaler
-from kubetide.manifests.schedule import ScalingSchedule, TargetSpec, WindowSpec
+from kubetide.manifests.schedule import PeriodSpec, ScalingSchedule, TargetSpec, WindowSpec
+from kubetide.manifests.taint_schedule import TaintSchedule, TaintScheduleSpec
 from kubetide.manifests.target_kinds import CAPACITY_KINDS
 from kubetide.model import names
 from kubetide.model.base import JsonObject, Model
 from kubetide.providers.kubernetes.nodes.requests import NodeTaintsRequest
 
-MANIFESTS: tuple[type[Model], ...] = (Cluster, ScalingSchedule, GeneralPodAutoscaler)
+MANIFESTS: tuple[type[Model], ...] = (Cluster, ScalingSchedule, TaintSchedule, GeneralPodAutoscaler)
 
 _SUBDOMAIN, _LABEL = names.SUBDOMAIN.pattern, names.LABEL_PART.pattern
 TEXT_RULES: dict[object, JsonObject] = {
@@ -29,6 +30,8 @@ TEXT_RULES: dict[object, JsonObject] = {
 _FORMS: dict[type, list[str]] = {
     Connection: ["eks kubeconfigSecret context inCluster"],
     TargetSpec: ["namespace namespaces"],
+    TaintScheduleSpec: ["nodes cluster"],
+    PeriodSpec: ["schedule start+end from+until dates"],
     WindowSpec: ["schedule start+end from+until dates", "desiredReplicas atLeast"],
     NodeTaintsRequest: ["nodes selector all"],
 }

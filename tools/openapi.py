@@ -63,12 +63,12 @@ def openapi() -> JsonObject:
     schemas = described["$defs"]
 
     # These routes read a manifest as a plain mapping, so that they can report every finding in it.
-    cluster, *schedules = (refs[model, "validation"] for model in MANIFESTS)
-    manifests = {"clusters": cluster, "schedules": {"oneOf": schedules}}
+    cluster, scaling, tainting, gpa = (refs[model, "validation"] for model in MANIFESTS)
+    manifests = {"clusters": cluster, "schedules": {"oneOf": [scaling, gpa]}, "taintschedules": tainting}
     for request in ("EvaluateRequest", "PreviewRequest"):
-        schemas[request]["properties"]["schedule"] = manifests["schedules"]
+        schemas[request]["properties"]["schedule"] = {"oneOf": [scaling, tainting, gpa]}
     schemas["PreviewRequest"]["properties"]["others"]["items"] = manifests["schedules"]
-    schemas["ApplyRequest"]["properties"]["manifests"]["items"] = {"oneOf": [cluster, *schedules]}
+    schemas["ApplyRequest"]["properties"]["manifests"]["items"] = {"oneOf": [cluster, scaling, tainting, gpa]}
 
     paths: dict[str, JsonObject] = defaultdict(dict)
     for route in routes:
@@ -132,7 +132,7 @@ def _not_null(field: JsonObject) -> JsonObject:
 
 
 def _failures(route: Endpoint) -> list[int]:
-    uses_store = _area(route) not in _STATELESS
+    uses_store = _area(route) not in _STATELESS or route.path == "/v1/taints/clusters"
     applies = {
         400: route.has_body,
         401: needs_token(route.path),

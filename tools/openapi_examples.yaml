@@ -73,8 +73,35 @@ PUT /v1/clusters/{name}:
 PUT /v1/schedules/{name}:
   path: &the-schedule {name: office-hours}
   body: *schedule
+PUT /v1/taintschedules/{name}:
+  path: &the-taint-schedule {name: gpu-for-training}
+  body:
+    apiVersion: kubetide.dev/v1
+    kind: TaintSchedule
+    metadata: {name: gpu-for-training}
+    spec:
+      clusters: [dev-eu]
+      nodes: {matchLabels: {pool: gpu}}
+      taints: ["reserved=training:NoSchedule"]
+      windows: [{start: "0 20 * * *", end: "0 7 * * *"}]
+GET /v1/taintschedules: {}
+GET /v1/taintschedules/{name}: {path: *the-taint-schedule}
 POST /v1/apply:
-  body: {manifests: [*cluster, *schedule], set: platform, dryRun: true}
+  body:
+    set: platform
+    manifests:
+      - *cluster
+      - apiVersion: kubetide.dev/v1
+        kind: ScalingSchedule
+        metadata: {name: checkout}
+        spec:
+          clusterSelector: {matchLabels: {env: dev}}
+          targets: [{kind: Deployment, namespace: shop, name: checkout}]
+          otherwise: 6
+          placement: {replicaScheduling: {replicaSchedulingType: Divided}}
+GET /v1/placements: {}
+GET /v1/placements/{name}: {path: &the-placement {name: checkout}}
+POST /v1/placements/{name}/rebalance: {path: *the-placement, body: {dryRun: true}}
 GET /v1/clusters: {}
 GET /v1/schedules: {}
 GET /v1/clusters/{name}: {path: *the-cluster}
@@ -89,6 +116,8 @@ GET /v1/clusters/{name}/namespaces/{namespace}/status:
 POST /v1/clusters/{name}/taints:
   path: *the-cluster
   body: {specs: ["maintenance:NoSchedule"]}
+POST /v1/taints/clusters:
+  body: {specs: ["maintenance:NoExecute"], region: eu-west-1, until: "2099-01-01T06:00Z", dryRun: true}
 POST /v1/clusters/{name}/nodes/taints:
   path: *the-cluster
   body: {specs: ["dedicated=batch:NoSchedule"], selector: pool=batch, dryRun: true}
@@ -105,6 +134,7 @@ DELETE /v1/clusters/{name}/namespaces/{namespace}/overrides/{id}:
   path: {name: dev-eu, namespace: shop, id: o-0123456789}
 GET /v1/history:
   query: {cluster: dev-eu}
+DELETE /v1/taintschedules/{name}: {path: *the-taint-schedule}
 DELETE /v1/schedules/{name}: {path: *the-schedule}
 DELETE /v1/clusters/{name}: {path: *the-cluster}
 POST /v1/tick: {}

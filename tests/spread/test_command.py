@@ -39,7 +39,7 @@ def test_plain_clusters_a_wrapped_placement_and_other_kinds(cli):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("kind: PropagationPolicy\nspec:\n  placement:\n    clusterAffinities: []", ":4: spec.placement.clusterAff"),
+        ("kind: PropagationPolicy\nspec:\n  placement:\n    workloadAffinity: {}", ":4: spec.placement.workloadAff"),
         ("kind: PropagationPolicy\nspec: {}", "spec.placement: must be a mapping"),
         ("{}\n---\napiVersion: kubetide.dev/v1\nkind: Clutser\nmetadata: {name: x}", ":4: kind: must be Cluster"),
         ("{}\n---\n{}", "2 placements"),

@@ -22,6 +22,9 @@ STORY = [
     "manage_fleet_put_schedule",
     "manage_fleet_get_schedule",
     "manage_fleet_list_schedules",
+    "manage_fleet_put_taint_schedule",
+    "manage_fleet_get_taint_schedule",
+    "manage_fleet_list_taint_schedules",
     "manage_fleet_check",
     "manage_fleet_add_override",
     "cron_tick_scheduler",
@@ -35,8 +38,14 @@ STORY = [
     "manage_fleet_list_overrides",
     "manage_fleet_cancel_namespace_override",
     "manage_fleet_history",
+    "manage_fleet_put_placed_schedule",
+    "manage_fleet_rebalance",
+    "manage_fleet_get_placement",
+    "manage_fleet_list_placements",
+    "edit_taints_drain_region",
     "edit_taints_cluster",
     "edit_taints_nodes",
+    "manage_fleet_delete_taint_schedule",
     "manage_fleet_delete_schedule",
     "manage_fleet_delete_cluster",
 ]
@@ -44,6 +53,8 @@ NODE_GROUP = "manage_fleet_explain_node_group"
 NOT_200 = {
     "edit_taints_bad_effect": 422,
     "manage_fleet_delete_schedule": 202,
+    "manage_fleet_delete_taint_schedule": 202,
+    "manage_fleet_rebalance": 202,
     "preview_schedule_bad_zone": 422,
     "select_spread_cannot_be_met": 422,
 }

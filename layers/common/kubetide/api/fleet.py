@@ -1,13 +1,15 @@
 """The routes of ManageFleet."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any
 
 from pydantic import Field, RootModel
 
+from kubetide.api.placements import add_placement_routes
 from kubetide.api.routing import Call, NoInput, Routes
 from kubetide.controller.explain import Explanation, WorkloadQuery, explain_workload
-from kubetide.manifests.batch import check_together
+from kubetide.manifests.batch import ManifestKind, check_together
 from kubetide.model.base import JsonObject, Model
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import error, errors_in, warning
@@ -24,20 +26,21 @@ from kubetide.registry.dependencies import check_dependencies
 from kubetide.registry.edits import EditReport, carry_out
 from kubetide.registry.listing import Shown, ShownPage, show, show_page
 from kubetide.registry.overrides import OverridePage, OverrideRequest, add_override, cancel_override, list_overrides
+from kubetide.registry.placement_guards import check_placements
 from kubetide.registry.status import StatusQuery, status_page
 from kubetide.reporting.history import HistoryPage, HistoryQuery, read_history
 from kubetide.reporting.status import StatusPage
 from kubetide.state.installation import Installation
-from kubetide.state.records import StoredOverride, require
+from kubetide.state.records import TAINT_SCHEDULE, StoredOverride, require
 
 _BYTES_OF_RESULTS = 3_000_000
-_FORCE = "Even if a schedule without windows loses its last dependent, and so sleeps for good."
+_FORCE = "Even if a schedule without windows loses its last dependent, or a placed workload loses replicas."
 
 Flag = Annotated[bool, Field(strict=False)]
 
 
 class Manifest(RootModel[JsonObject]):
-    """A Cluster, ScalingSchedule or GeneralPodAutoscaler manifest."""
+    """A Cluster, ScalingSchedule, TaintSchedule or GeneralPodAutoscaler manifest."""
 
 
 class ApplyRequest(Model):
@@ -66,6 +69,9 @@ def fleet_router(installation: Installation) -> Routes:
     routes = Routes()
     _add_manifest_routes(routes, installation, "cluster", delete_cluster, DeleteQuery, deleted=200)
     _add_manifest_routes(routes, installation, "schedule", delete_schedule, DeleteScheduleQuery, deleted=202)
+    delete_tainting = partial(delete_schedule, partition=TAINT_SCHEDULE)
+    _add_manifest_routes(routes, installation, "taintschedule", delete_tainting, DeleteQuery, deleted=202)
+    add_placement_routes(routes, installation)
     for scope in ("/v1/clusters/{name}", "/v1/clusters/{name}/namespaces/{namespace}"):
         _add_scoped_routes(routes, installation, scope)
 
@@ -100,7 +106,7 @@ def fleet_router(installation: Installation) -> Routes:
 def _add_manifest_routes(
     routes: Routes,
     installation: Installation,
-    kind: Literal["cluster", "schedule"],
+    kind: ManifestKind,
     delete: Callable[..., EditReport],
     delete_query: type[DeleteQuery],
     *,
@@ -129,14 +135,16 @@ def _add_manifest_routes(
         if errors_in(findings):
             raise InvalidError.of(findings)
         (edit,) = edits_for(installation, [checked], who=call.caller)
-        check_dependencies(installation, [edit], {checked.name: ""} if checked.schedule else {}, force=False)
+        prefixes = {checked.name: ""} if checked.schedule else {}
+        check_dependencies(installation, [edit], prefixes, force=False)
+        findings += check_placements(installation, [edit], prefixes, call.deadline, force=False)
         carry_out(installation, [edit], who=call.caller, dry_run=False, deadline=call.deadline)
         record = (edit.changes[0].record if edit.changes else None) or require(installation.store, kind, checked.name)
         return show(installation, record, [*findings, *edit.findings])
 
     @routes.endpoint("DELETE", one, takes=delete_query, gives=EditReport, status=deleted)
     def remove(call: Call[DeleteQuery]) -> EditReport:
-        """Delete it. A schedule stays until its workloads are back at baseline; a cluster must hold none."""
+        """Delete it. A schedule stays until it has undone what it did; a cluster must hold nothing."""
         name = call.path["name"]
         return _cut(delete(installation, name, **dict(call.input), who=call.caller, deadline=call.deadline))
 

@@ -10,9 +10,12 @@ from kubetide.model.findings import warning
 from kubetide.model.limits import MAX_LISTED_EVICTIONS
 from kubetide.model.taint import Taint
 from kubetide.model.text import counted
+from kubetide.model.times import format_time
 from kubetide.providers.kubernetes.nodes.requests import (
     ClusterTaintsReport,
     ClusterTaintsRequest,
+    FleetTaintsReport,
+    FleetTaintsRequest,
     NodeTaintsReport,
     NodeTaintsRequest,
     Specs,
@@ -45,36 +48,56 @@ def taints_router(installation: "Installation", most_evictions: int = MAX_LISTED
 
     @routes.endpoint("POST", "/v1/clusters/{name}/taints", takes=ClusterTaintsRequest, gives=ClusterTaintsReport)
     def taint_cluster(call: Call[ClusterTaintsRequest]) -> ClusterTaintsReport:
-        """Edit the taints of a registered cluster, which spread selection obeys."""
-        from kubetide.state.clusters import edit_cluster_taints
+        """Edit the taints of a registered cluster, which placements and spread selection obey."""
+        report = _taint_clusters(installation, call, [call.path["name"]])
+        return ClusterTaintsReport(**dict(report.clusters[0]), placements=report.placements, findings=report.findings)
 
-        name, dry_run, edit = call.path["name"], call.input.dry_run, call.input.to_edit()
-        before, after = edit_cluster_taints(installation.store, name, edit.apply, dry_run)
-        if after != before and not dry_run:
-            _record(installation, call, "the cluster")
-        return ClusterTaintsReport(cluster=name, dry_run=dry_run, changed=after != before, before=before, after=after)
+    @routes.endpoint("POST", "/v1/taints/clusters", takes=FleetTaintsRequest, gives=FleetTaintsReport)
+    def taint_chosen_clusters(call: Call[FleetTaintsRequest]) -> FleetTaintsReport:
+        """Edit the taints of the registered clusters that have some labels, or are in a region."""
+        from kubetide.registry.cluster_taints import chosen_clusters
+
+        return _taint_clusters(installation, call, chosen_clusters(installation.store, call.input))
 
     @routes.endpoint("POST", "/v1/clusters/{name}/nodes/taints", takes=NodeTaintsRequest, gives=NodeTaintsReport)
     def taint_cluster_nodes(call: Call[NodeTaintsRequest]) -> NodeTaintsReport:
         """Edit the taints of a registered cluster's nodes. A 200 may hold failed and pending nodes."""
-        call.input.to_edit()  # a bad spec is refused even if the cluster cannot be reached
+        request, cluster = call.input, call.path["name"]
+        request.to_edit()  # a bad spec is refused even if the cluster cannot be reached
+        request.check_time(installation.now())
         from kubetide.providers.kubernetes.nodes.taints import taint_nodes
+        from kubetide.registry.cluster_taints import note_node_expiry
 
-        report = taint_nodes(installation.connect(call.path["name"]).until(call.deadline), call.input)
+        def before_writing() -> None:
+            if request.until:
+                note_node_expiry(installation.store, cluster, request.until)
+
+        report = taint_nodes(installation.connect(cluster).until(call.deadline), request, before_writing=before_writing)
         changed = [node.name for node in report.nodes if node.status == "changed"]
-        if changed and not call.input.dry_run:
-            _record(installation, call, f"{counted(len(changed), 'node')} ({', '.join(changed[:10])})")
+        if changed and not request.dry_run:
+            _record(installation, call, [cluster], f"{counted(len(changed), 'node')} ({', '.join(changed[:10])})")
         return _within_reply_limit(report, most_evictions)
 
     return routes
 
 
-def _record(installation: "Installation", call: Call[Any], subject: str) -> None:
-    from kubetide.reporting.history import Entry, record_done_by_hand
+def _taint_clusters(installation: "Installation", call: Call[Any], names: list[str]) -> FleetTaintsReport:
+    call.input.to_edit()
+    from kubetide.registry.cluster_taints import taint_clusters
 
-    reason = f"{' '.join(map(str.strip, call.input.specs))} on {subject}"
-    entry = Entry(at=installation.now(), cluster=call.path["name"], action="tainted", reason=reason, who=call.caller)
-    record_done_by_hand(installation.store, [entry], installation.now())
+    report = taint_clusters(installation, names, call.input)
+    if not report.dry_run:
+        _record(installation, call, [each.cluster for each in report.clusters if each.changed], "the cluster")
+    return report
+
+
+def _record(installation: "Installation", call: Call[Any], clusters: list[str], subject: str) -> None:
+    from kubetide.reporting.history import Entry, record_if_possible
+
+    now, until = installation.now(), f" until {format_time(call.input.until)}" if call.input.until else ""
+    reason = f"{' '.join(map(str.strip, call.input.specs))} on {subject}{until}"
+    entries = [Entry(at=now, cluster=each, action="tainted", reason=reason, who=call.caller) for each in clusters]
+    record_if_possible(installation.store, entries, now)
 
 
 def _within_reply_limit(report: NodeTaintsReport, most_evictions: int) -> NodeTaintsReport:

@@ -118,7 +118,13 @@ def _decisions(installation: Installation, asked: DryRunEvent, deadline: Deadlin
     if asked.manifests:
         schedules = _schedules_among(check_in_time(asked.manifests, deadline))
     else:
-        schedules = [(each, list(each.errors)) for each in installation.configuration().schedules]
+        configuration = installation.configuration()
+        tainting = configuration.tainting
+        stored = [
+            *configuration.schedules,
+            *(e for name, e in tainting.schedules.items() if name not in tainting.deleting),
+        ]
+        schedules = [(each, list(each.errors)) for each in stored]
     decisions, size = [], 1000
     for schedule, findings in schedules:
         outcome = {"desiredReplicas": "keep", "findings": [finding.model_dump() for finding in findings]}
@@ -136,8 +142,8 @@ def _decisions(installation: Installation, asked: DryRunEvent, deadline: Deadlin
 
 def _schedules_among(manifests: Iterable[Checked]) -> Iterator[tuple[Schedule, list[Finding]]]:
     for each in manifests:
-        if each.schedule:
-            yield each.schedule, each.findings
+        if each.any_schedule:
+            yield each.any_schedule, each.findings
         elif each.findings:
             raise InvalidError.of(each.findings)
 
@@ -148,8 +154,8 @@ def _deadline(context: Any) -> Deadline:
 
 def _log(results: Sequence[Result], findings: Sequence[Finding], endings: Sequence[Entry]) -> None:
     for result in results:
-        if result.action in ("scaled", "failed"):
-            log = logger.info if result.action == "scaled" else logger.warning
+        if result.is_change or result.action == "failed":
+            log = logger.info if result.is_change else logger.warning
             log(result.action, result=result.model_dump(exclude_none=True))
     for ending in endings:
         log = logger.warning if ending.action == "failed" else logger.info

@@ -1,6 +1,6 @@
 """The schedules and clusters in some files, run without a store. One command's ticks remember their progress."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -17,9 +17,10 @@ from kubetide.controller.job import Job
 from kubetide.controller.reconcile import reconcile
 from kubetide.controller.status import Selection, read_status
 from kubetide.controller.tick import report_of
+from kubetide.manifests.batch import Checked
 from kubetide.manifests.dependencies import DEPENDENCY_CODES
 from kubetide.model.errors import NotFoundError
-from kubetide.model.findings import errors_in
+from kubetide.model.findings import Finding, error, errors_in
 from kubetide.model.text import did_you_mean, quote
 from kubetide.model.times import in_utc
 from kubetide.policy.schedule import Schedule
@@ -27,6 +28,7 @@ from kubetide.reporting.results import Result, TickReport
 from kubetide.reporting.status import StatusReport, TargetStatus, overall
 from kubetide.state.settings import Settings
 
+_KINDS = {"schedule": "ScalingSchedule", "taintschedule": "TaintSchedule"}
 _CURRENT = "(current context)"
 _SELECTS_NOTHING = "its clusterSelector matches no Cluster manifest in these files; add them with another -f"
 
@@ -43,6 +45,8 @@ class FileFleet:
         adopt: bool = False,
     ) -> None:
         manifests = read_whole_set(files)
+        for _, checked in manifests:
+            checked.findings.extend(_needs_a_store(checked))
         tell_findings(manifests)
         self.schedules = _schedules(manifests)
         start = _time(at, self.schedules)
@@ -109,23 +113,31 @@ def _failures(manifests: Sequence[FileManifest], placed: dict[str, list[Schedule
     ]
     somewhere = {each.name for group in placed.values() for each in group}
     return failures + [
-        Result.failed(_SELECTS_NOTHING, kind="ScalingSchedule", name=each.name, schedule=each.name)
+        Result.failed(_SELECTS_NOTHING, kind=_KINDS[each.kind], name=each.name, schedule=each.name)
         for _, each in manifests
-        if each.schedule and each.schedule.cluster_selector and each.name not in somewhere
+        if each.any_schedule and each.any_schedule.cluster_selector and each.name not in somewhere
     ]
 
 
 def _schedules(manifests: Sequence[FileManifest]) -> list[Schedule]:
     """Of two with one name it is unknown which is meant, so both freeze what they claim. So does an unknown order."""
-    found, codes = [each.checked for each in manifests], ("duplicate_name", *DEPENDENCY_CODES)
-    unclear = {each.name for each in found if each.schedule and any(one.code in codes for one in each.findings)}
+    found, codes = [each.checked for each in manifests], ("duplicate_name", "no_store", *DEPENDENCY_CODES)
+    unclear = {(each.kind, each.name) for each in found if any(one.code in codes for one in each.findings)}
     return [
-        replace(each.schedule, errors=tuple(errors_in(each.findings)), timetable=None)
-        if each.name in unclear or not each.schedule.timetable
-        else each.schedule
+        replace(schedule, errors=tuple(errors_in(each.findings)), timetable=None)
+        if (each.kind, each.name) in unclear or not schedule.timetable
+        else schedule
         for each in found
-        if each.schedule
+        if (schedule := each.any_schedule)
     ]
+
+
+def _needs_a_store(checked: Checked) -> Iterator[Finding]:
+    fix = "needs a store; register the clusters and this schedule with `kubetide apply`"
+    if checked.schedule and checked.schedule.placement:
+        yield error("no_store", fix, "spec.placement")
+    if checked.taint_schedule and checked.taint_schedule.timetable and checked.taint_schedule.nodes is None:
+        yield error("no_store", fix, "spec.cluster")
 
 
 def _time(at: str | None, schedules: Sequence[Schedule]) -> datetime:

@@ -25,6 +25,7 @@ _MODULES = {
     **dict.fromkeys(("apply", "get", "delete"), "registry"),
     **dict.fromkeys(("wake", "sleep", "override"), "overrides"),
     "status": "status",
+    "rebalance": "rebalance",
     **dict.fromkeys(("explain", "check", "history"), "inspect"),
     "serve": "serve",
 }

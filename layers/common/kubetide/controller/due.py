@@ -63,6 +63,9 @@ def keeps_failing(state: ClusterState, now: datetime, resync_minutes: int) -> bo
     return state.failures >= _FAILURES_TO_ALARM or overdue
 
 
+def is_new_minute(state: ClusterState, now: datetime) -> bool:
+    return state.last_reconcile is None or whole_minute(now) != whole_minute(state.last_reconcile)
+
+
 def _is_under_way(state: ClusterState, now: datetime) -> bool:
-    is_new_minute = state.last_reconcile is None or whole_minute(now) != whole_minute(state.last_reconcile)
-    return is_new_minute and (state.attempted or "").endswith(UNDER_WAY)
+    return is_new_minute(state, now) and (state.attempted or "").endswith(UNDER_WAY)

@@ -101,6 +101,7 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
     change = NextChanges(providers, decider).of(target, need)
     overrides = decider.overrides_on(key.namespace, claimants) if claimants else []
     needed = [f"at least baseline: {need}"] if need and need.is_now else []
+    skipping = [f"{each.name} skips it, since it is placed" for each in decider.passed_over(target)]
     history, is_complete = _history_of(installation.store, cluster, key, now, deadline)
     digest = installation.configuration().digests([cluster], now)[cluster]
     return Explanation(
@@ -115,7 +116,12 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
         autoscaler=summary.autoscaler,
         starts_from_zero=summary.starts_from_zero,
         decision=Result.of(cluster, key, plan, status),
-        desired_counts=[*(explain(each, each.verdict(now)) for each in claimants), *map(str, overrides), *needed],
+        desired_counts=[
+            *(explain(each, each.verdict(now)) for each in claimants),
+            *map(str, overrides),
+            *needed,
+            *skipping,
+        ],
         next_change=NextChange(at=change[0], to=change[1].after, reason=change[1].reason) if change else None,
         last_reconcile=state.last_reconcile,
         last_error=state.last_error,

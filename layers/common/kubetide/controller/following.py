@@ -65,7 +65,7 @@ class Follower:
             if status.state == "failed" and task.key in in_grace and _UNREACHABLE_WEBHOOK in status.message:
                 task, status = _waiting_for_a_webhook(task), status._replace(state="waiting")
             done.tasks.append(task)
-            done.statuses[task.key] = status
+            done.statuses[task.key] = self._within_its_move(task, status)
             is_awaited, since = task.key in ordered.awaited, self.clocks.since(task)
             if task.plan.action == "failed" or (task.plan.waits_for == "dependency" and task.plan.may_pass):
                 if task.is_applied:  # for `status`, which makes no write and so cannot see one fail
@@ -104,6 +104,13 @@ class Follower:
             cause = "something keeps changing it back" if plan.drift else status.message
             return status._replace(state="failed", message=": ".join(filter(None, (late, cause))))
         return status
+
+    def _within_its_move(self, task: Task, status: Status) -> Status:
+        """A placed workload that is at its count has not settled if that is not yet its share."""
+        decider, share = self._survey.decider, self._survey.decider.share_of(task.target)
+        if not (share and share.waits) or status.state not in SETTLED or task.plan.action == "skipped":
+            return status
+        return status if decider.is_overridden(task.target) else status._replace(state="waiting", message=share.waits)
 
     def _is_followed(self, task: Task, status: Status, *, is_awaited: bool) -> bool:
         if task.plan.waits_for:

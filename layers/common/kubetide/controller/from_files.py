@@ -14,7 +14,7 @@ from kubetide.manifests.cluster import Cluster
 from kubetide.manifests.cluster_matching import Placer
 from kubetide.policy.decision import Policy
 from kubetide.policy.graph import graph_of
-from kubetide.policy.schedule import Schedule, labels_of
+from kubetide.policy.schedule import Schedule, TaintingSchedule
 from kubetide.state.cluster_state import usual_kinds
 from kubetide.state.settings import Settings
 
@@ -28,7 +28,7 @@ def place(
         if schedule.cluster_selector:
             names: Sequence[str] = placer.clusters_of(schedule)
         else:
-            names = schedule.clusters or ([current()] if schedule.targets else [])
+            names = schedule.clusters or ([current()] if schedule.targets or _taints_nodes(schedule) else [])
         for name in names:
             placed[name].append(schedule)
     return dict(placed)
@@ -49,8 +49,8 @@ def jobs_from_files(
         schedules=(),
         protected=settings.protected_namespaces,
         adopt=adopt,
-        releases_only=labels_of(each.name for each in schedules),
-        broken=labels_of(each.name for each in schedules if each.errors),
+        releases_only=frozenset(each.label for each in schedules),
+        broken=frozenset(each.label for each in schedules if each.errors),
     )
 
     def try_to_open(cluster: str) -> KubeClient | ClusterError:
@@ -63,16 +63,24 @@ def jobs_from_files(
     at_address = defaultdict[str, set[str]](set)
     for name, each in clients.items():
         if isinstance(each, KubeClient):
-            at_address[each.address] |= labels_of(schedule.name for schedule in placed[name])
+            at_address[each.address] |= {schedule.label for schedule in placed[name]}
 
     def job(cluster: str) -> Job:
         client, own = clients[cluster], placed[cluster]
         here = at_address[client.address] if isinstance(client, KubeClient) else ()
-        leaves = frozenset(here) - labels_of(each.name for each in own)
-        own_policy = replace(policy, schedules=own, leaves=leaves, graph=graph_of(own))
-        return Job(cluster, partial(_opened, client), own_policy, at, usual_kinds(), search=True)
+        leaves = frozenset(here) - {each.label for each in own}
+        scaling = [each for each in own if not isinstance(each, TaintingSchedule)]
+        tainting = [each for each in own if isinstance(each, TaintingSchedule)]
+        own_policy = replace(
+            policy, schedules=scaling, leaves=leaves, graph=graph_of(scaling), taint_schedules=tainting
+        )
+        return Job(cluster, partial(_opened, client), own_policy, at, usual_kinds() if scaling else {}, search=True)
 
     return list(map(job, placed))
+
+
+def _taints_nodes(schedule: Schedule) -> bool:
+    return isinstance(schedule, TaintingSchedule) and schedule.nodes is not None
 
 
 def _opened(client: KubeClient | ClusterError) -> KubeClient:

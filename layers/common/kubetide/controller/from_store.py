@@ -13,12 +13,22 @@ from kubetide.controller.recording import StoreRecorder
 from kubetide.model.errors import ConflictError
 from kubetide.model.findings import warning
 from kubetide.policy.progress import Progress
-from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, held_for, holds_in, read_state, usable_state, usual_kinds
+from kubetide.policy.schedule import EXPIRING
+from kubetide.state.cluster_state import (
+    NODE_TAINTS,
+    UNKNOWN_SCHEDULE,
+    held_for,
+    holds_in,
+    read_state,
+    usable_state,
+    usual_kinds,
+)
 from kubetide.state.clusters import require_cluster
 from kubetide.state.configuration import Configuration
 from kubetide.state.installation import Installation
+from kubetide.state.placements import decode_observations
 from kubetide.state.progress import read_progress
-from kubetide.state.records import STATE, ClusterState, UnreadableRecordError
+from kubetide.state.records import OBSERVED, STATE, ClusterState, UnreadableRecordError
 
 # The next tick comes in a minute, and its decision must not wait behind this one.
 RECONCILE_SECONDS = 50
@@ -47,14 +57,21 @@ def reconcile_registered(
     search = not has_schedules or needs_search(cluster, state, digest, now)
     to_search = _kinds_to_search(store, configuration, cluster, state) if search else set()
     progress = None if is_settled(state, digest) and not configuration.has_broken else read_progress(store, cluster)
+    holds = {kind: set[str]() for kind in to_search} | holds_in(state)
+    if labels := _unrecorded_taints(configuration, cluster, state, now):
+        holds[NODE_TAINTS] = holds.get(NODE_TAINTS, set()) | labels
+    observations = decode_observations(store.get(OBSERVED, cluster)) if configuration.placements else None
     job = replace(
         _job_for(installation, configuration, cluster, state, progress or Progress(), now, adopt=adopt),
-        holds={kind: set[str]() for kind in to_search} | holds_in(state),
+        holds=holds,
         search=search,
         dry_run=dry_run_of is not None,
         deadline=deadline,
+        observations=observations,
     )
-    recorder = StoreRecorder(store, cluster, record, progress, digest, now, has_schedules=has_schedules)
+    recorder = StoreRecorder(
+        store, cluster, record, progress, digest, now, has_schedules=has_schedules, observations=observations
+    )
     try:
         outcome = reconcile(job, recorder)
     except ConflictError:
@@ -85,7 +102,7 @@ def _job_for(
     return Job(
         cluster=cluster,
         connect=lambda: installation.open(configuration.clusters[cluster].spec.connection),
-        policy=configuration.policy(cluster, state, progress, installation.settings, adopt=adopt),
+        policy=configuration.policy(cluster, state, progress, installation.settings, now, adopt=adopt),
         at=now,
         holds=holds_in(state),
         resume_at=state.resume_at,
@@ -103,6 +120,15 @@ def _kinds_to_search(
     for name in configuration.other_names(cluster):
         kinds.update(holds_in(read_state(store.get(STATE, name))))
     return kinds | configuration.targeted_kinds() if UNKNOWN_SCHEDULE in held_for(state) else kinds
+
+
+def _unrecorded_taints(configuration: Configuration, cluster: str, state: ClusterState, now: datetime) -> set[str]:
+    """What may have to be removed from its nodes, though its state does not say so."""
+    tainting = configuration.tainting
+    labels = {EXPIRING} if tainting.has_expired(cluster, now) else set()
+    if UNKNOWN_SCHEDULE in held_for(state) and state.last_reconcile is None:
+        labels |= {each.label for each in tainting.schedules.values() if each.nodes is not None}
+    return labels
 
 
 def _with_failures_as_warnings(outcome: Outcome) -> Outcome:

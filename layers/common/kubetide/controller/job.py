@@ -11,7 +11,8 @@ from kubetide.manifests.cluster import Aws
 from kubetide.policy.decision import Policy
 from kubetide.policy.progress import Progress
 from kubetide.providers.reach import Reach
-from kubetide.state.cluster_state import Holds
+from kubetide.state.cluster_state import NODE_TAINTS, Holds
+from kubetide.state.placements import Observations
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,16 @@ class Job:
     real_time: datetime | None = None
     aws: Aws | None = None
     store: Store | None = None  # for the copies of the holds that are in AWS's tags
+    observations: Observations | None = None  # of the last reconcile; None if the fleet has no placements
+
+    def taint_labels_to_add(self) -> set[str]:
+        return {each.label for each in self.policy.taint_schedules if each.is_active(self.at)}
+
+    @property
+    def has_node_taints(self) -> bool:
+        """Whether to list the nodes."""
+        may_be_left = self.holds.get(NODE_TAINTS) or (self.search and self.policy.taint_schedules)
+        return bool(may_be_left or self.taint_labels_to_add())
 
     def reach(self) -> Reach:
         return Reach(self.cluster, self.connect, self.deadline, self.aws, self.store)

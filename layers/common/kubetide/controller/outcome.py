@@ -1,7 +1,7 @@
 """What came of a reconcile."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from kubetide.adapters.errors import OutOfTimeError
@@ -17,8 +17,9 @@ from kubetide.policy.progress import Progress
 from kubetide.policy.states import SETTLED
 from kubetide.providers.base import Problems
 from kubetide.reporting.history import Entry
-from kubetide.reporting.results import Result
+from kubetide.reporting.results import Result, latest_results
 from kubetide.state.cluster_state import Holds
+from kubetide.state.placements import Observations
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Outcome:
     is_under_way: bool = False
     endings: list[Entry] = field(default_factory=list)  # of the followed targets that have now settled or failed
     failing: list[Result] = field(default_factory=list)  # those that were written, and have failed since
+    observations: Observations | None = None
 
     @classmethod
     def failed(cls, cluster: str, reason: str) -> Self:
@@ -51,6 +53,9 @@ class Outcome:
         outcome.findings += _tangles(cluster, survey)
         for task in done.tasks:
             outcome.results.append(Result.of(cluster, task.key, task.plan, done.statuses[task.key]))
+            outcome.results += [
+                _passed_over(outcome.results[-1], e.name) for e in survey.decider.passed_over(task.target)
+            ]
             outcome.findings += [warning(each.code, f"{cluster}: {task.key}: {each}") for each in task.plan.warnings]
         outcome.endings = [_entry(job, each) for each in done.endings]
         outcome.failing = [
@@ -70,9 +75,22 @@ class Outcome:
     def is_unsettled(self) -> bool:
         return bool(self.progress and self.progress.followed) or any(each.state not in SETTLED for each in self.results)
 
+    def after(self, earlier: Self | None) -> Self:
+        """Both reconciles as one."""
+        if earlier is None:
+            return self
+        results, endings = latest_results(earlier.results, self.results), earlier.endings + self.endings
+        return replace(self, results=results, endings=endings)
+
     def add(self, problems: Problems) -> None:
         self.results += [Result.of_failure(self.cluster, each) for each in problems.failures]
         self.findings += [warning(each.code, f"{self.cluster}: {each}") for each in problems.warnings]
+
+
+def _passed_over(placed: Result, schedule: str) -> Result:
+    reason = f"{schedule} skips it, since {placed.schedule} places it"
+    skipped = {"action": "skipped", "to": placed.from_, "reason": reason, "schedule": schedule, "drift": False}
+    return placed.model_copy(update=skipped)
 
 
 def _cycles(job: Job) -> Iterator[Result]:

@@ -11,6 +11,7 @@ from kubetide.controller.applying import apply_plans
 from kubetide.controller.following import Follower
 from kubetide.controller.holdings import Holdings
 from kubetide.controller.job import Job
+from kubetide.controller.observations import after_failure, observations_of
 from kubetide.controller.ordering import apply_in_order
 from kubetide.controller.outcome import Outcome
 from kubetide.controller.planning import Task
@@ -19,7 +20,8 @@ from kubetide.model.errors import TooLargeError
 from kubetide.policy.decision import Decider
 from kubetide.policy.progress import Progress
 from kubetide.providers.catalog import Providers
-from kubetide.state.cluster_state import Holds
+from kubetide.providers.reach import Reach
+from kubetide.state.cluster_state import NODE_TAINTS, Holds
 
 
 class Recorder(Protocol):
@@ -33,30 +35,40 @@ def reconcile(job: Job, recorder: Recorder | None = None) -> Outcome:
     """A failure of the cluster is in the outcome. Only the recorder's is raised."""
     try:
         with job.reach() as reach:
-            outcome = _observe_plan_and_apply(job, Providers(reach), recorder)
+            outcome = _observe_plan_and_apply(job, reach, recorder)
     except (ClusterError, TooLargeError) as failure:
         outcome = Outcome.failed(job.cluster, failure.message)
         outcome.holds, outcome.stopped_at = job.holds, job.resume_at
+        outcome.observations = job.observations and after_failure(job, job.observations, failure)
     if recorder and not job.dry_run:
         recorder.record_outcome(outcome)
     return outcome
 
 
-def _observe_plan_and_apply(job: Job, providers: Providers, recorder: Recorder | None) -> Outcome:
-    decider = Decider(job.policy, job.at)
+def _observe_plan_and_apply(job: Job, reach: Reach, recorder: Recorder | None) -> Outcome:
+    decider, providers = Decider(job.policy, job.at), Providers(reach)
     survey = survey_of(job, providers, decider, observe(job, providers, decider))
     holdings, follower = Holdings(job.holds, survey.inventory, decider), Follower(job, survey)
     unrecorded = [recorder] if recorder else []
 
+    def record_intent() -> None:
+        if unrecorded:
+            taints = job.holds.get(NODE_TAINTS, set()) | job.taint_labels_to_add()
+            unrecorded.pop().record_intent(holdings.at_most(survey.tasks) | {NODE_TAINTS: taints}, follower.intent())
+
     def apply(tasks: Sequence[Task]) -> Sequence[Task]:
         if job.dry_run:
             return tasks
-        if unrecorded:
-            unrecorded.pop().record_intent(holdings.at_most(survey.tasks), follower.intent())
+        record_intent()
         return apply_plans(tasks, providers, decider, job.resume_at)
 
     done = follower.follow(apply_in_order(survey, follower.clocks, apply))
     outcome = Outcome.of(job, survey, done, holdings.after(done.tasks))
+    outcome.observations = job.observations and observations_of(job, job.observations, survey, done.tasks, providers)
+    if job.has_node_taints:
+        from kubetide.controller.node_taints import keep_node_taints
+
+        keep_node_taints(job, reach, outcome, record_intent)
     if not job.dry_run and not outcome.stopped_at:
         try:
             outcome.add(providers.finish({key for task in done.tasks for key in task.target.holders}))

@@ -2,6 +2,7 @@
 
 import zlib
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from kubetide.adapters.store.base import ANY_VERSION, Record, RecordChange, Store, StoreError, put
@@ -11,15 +12,16 @@ from kubetide.model.errors import ConflictError
 from kubetide.model.findings import warning
 from kubetide.model.text import counted
 from kubetide.policy.progress import Progress
+from kubetide.policy.schedule import EXPIRING, TAINT_LABEL, as_label
 from kubetide.reporting.history import Entry, record_history
 from kubetide.reporting.results import Result
 from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, Holds, held_for, holds_in, stored_holds, usable_state
+from kubetide.state.placements import Observations, encode_observations
 from kubetide.state.progress import encode_progress
 from kubetide.state.records import STATE, ClusterState, encode
 
 _MOST_FAILURES_RECORDED = 200
 _MOST_SCHEDULE_ERRORS = 20
-_NOT_IN_HISTORY = {"field", "state", "ready", "message"}
 
 
 class StoreRecorder:
@@ -38,9 +40,10 @@ class StoreRecorder:
         now: datetime,
         *,
         has_schedules: bool,
+        observations: Observations | None = None,
     ) -> None:
         self._store, self._cluster, self._digest, self._now = store, cluster, digest, now
-        self._has_schedules = has_schedules
+        self._has_schedules, self._observations = has_schedules, observations
         self._progress = None if progress is None else encode_progress(cluster, progress)[0].body
         self._use(record)
         self._before = self._state
@@ -61,7 +64,7 @@ class StoreRecorder:
         self._record_history(outcome, [] if self.is_idle(outcome) else failures)
         state = self._state_after(outcome, failures)
         with suppress(ConflictError):
-            return self._save(state, self._progress_after(outcome))
+            return self._save(state, self._progress_after(outcome), self._observed(outcome))
         # Another reconcile ran beside this one, so neither knows all that is held. Keep both lists, and go again.
         while record := self._store.get(STATE, self._cluster):
             self._use(record)
@@ -72,9 +75,9 @@ class StoreRecorder:
         return None
 
     def _record_history(self, outcome: Outcome, failures: list[Result]) -> None:
-        news = [result for result in outcome.results if result.action == "scaled"]
+        news = [result for result in outcome.results if result.is_change]
         news += [failure for failure in failures if _fingerprint(failure) not in self._before.recorded_failures]
-        entries = [Entry(at=self._now, **result.model_dump(exclude=_NOT_IN_HISTORY)) for result in news]
+        entries = [Entry.of(self._now, result) for result in news]
         entries += outcome.endings
         try:
             record_history(self._store, entries, self._now)
@@ -82,11 +85,21 @@ class StoreRecorder:
             lost = f"the history of this reconcile was not kept: {failure.message}"
             outcome.findings.append(warning("history_lost", lost))
 
+    @property
+    def _may_have_a_rival(self) -> bool:
+        """A reconcile that recorded its intent and no outcome may be slow and not dead, and may still write."""
+        return self._before.attempted is None and bool(held_for(self._before) - {UNKNOWN_SCHEDULE})
+
+    def _observed(self, outcome: Outcome) -> Record | None:
+        """None if the stored one is to stay."""
+        if (seen := outcome.observations) and self._may_have_a_rival:
+            rows = {name: each._replace(is_evidence=False) for name, each in seen.placements.items()}
+            seen = replace(seen, placements=rows)
+        return None if seen is None or seen == self._observations else encode_observations(self._cluster, seen)
+
     def _state_after(self, outcome: Outcome, failures: list[Result]) -> ClusterState:
         before = self._before
-        # A reconcile that recorded its intent and no outcome may be slow and not dead, and may still write.
-        may_have_a_rival = before.attempted is None and bool(held_for(before) - {UNKNOWN_SCHEDULE})
-        is_complete = not (failures or outcome.stopped_at or outcome.ran_out_of_time or may_have_a_rival)
+        is_complete = not (failures or outcome.stopped_at or outcome.ran_out_of_time or self._may_have_a_rival)
         mark = UNDER_WAY if outcome.is_under_way else UNSETTLED if outcome.is_unsettled else ""
         problems = failures + outcome.failing
         return ClusterState(
@@ -98,7 +111,7 @@ class StoreRecorder:
             resume_at=outcome.stopped_at,
             failures=before.failures + 1 if problems else 0,
             last_error=str(problems[0]) if problems else None,
-            errors_by_schedule={each.schedule or "": str(each) for each in reversed(problems[:_MOST_SCHEDULE_ERRORS])},
+            errors_by_schedule={_schedule_of(each): str(each) for each in reversed(problems[:_MOST_SCHEDULE_ERRORS])},
             recorded_failures=[_fingerprint(failure) for failure in failures],
         )
 
@@ -120,15 +133,23 @@ class StoreRecorder:
     def _use(self, record: Record | None) -> None:
         self._state, self._version = usable_state(record), record.version if record else None
 
-    def _save(self, state: ClusterState, progress: Record | None) -> None:
-        """The state's version guards both."""
+    def _save(self, state: ClusterState, progress: Record | None, observed: Record | None = None) -> None:
+        """The state's version guards them all."""
         record = encode(STATE, self._cluster, state)
         changes: list[RecordChange] = [put(record, self._version)]
         if progress and progress.body != self._progress:
             changes.append(put(progress, ANY_VERSION))
+        if observed:
+            changes.append(put(observed, ANY_VERSION))
         self._store.commit(changes)
         self._state, self._version = state, record.version
         self._progress = progress.body if progress else self._progress
+
+
+def _schedule_of(failure: Result) -> str:
+    if failure.kind == "Node":
+        return EXPIRING
+    return TAINT_LABEL + as_label(failure.name or "") if failure.kind == "TaintSchedule" else failure.schedule or ""
 
 
 def _fingerprint(failure: Result) -> str:

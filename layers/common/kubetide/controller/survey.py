@@ -16,6 +16,7 @@ from kubetide.policy.order import NeededFor, Order
 from kubetide.policy.plan import Plan
 from kubetide.providers.base import Inventory
 from kubetide.providers.catalog import Providers
+from kubetide.state.cluster_state import NODE_TAINTS
 
 # No schedule is left to look after a released workload, so its failure is not shown for ever.
 _RELEASED_FAILURE_SHOWN = timedelta(hours=1)
@@ -34,7 +35,8 @@ class Survey:
 
 def observe(job: Job, providers: Providers, decider: Decider) -> Inventory[Observed]:
     followed = {key: each.api_version for key, each in job.progress.followed.items()}
-    return providers.observe(decider, job.holds, followed, search=job.search)
+    holds = {kind: schedules for kind, schedules in job.holds.items() if kind != NODE_TAINTS}
+    return providers.observe(decider, holds, followed, search=job.search)
 
 
 def survey_of(
@@ -45,7 +47,7 @@ def survey_of(
     focus: Focus | None = None,
     minutes_ahead: int = 0,
 ) -> Survey:
-    """Pods are read only where they matter: for what is followed or in `focus`, and for the order of a change."""
+    """Pods are read only where they matter: for what is followed, placed or in `focus`, and for the order."""
 
     def planned(targets: Sequence[Observed], known: Mapping[Key, Task]) -> Survey:
         released_by = {key: each.schedule or "" for key, each in job.progress.followed.items()}
@@ -70,7 +72,8 @@ def survey_of(
 
     first = planned(inventory.targets, {})
     in_focus = {task.key for task in first.tasks if job.follows_all or (focus and focus(task))}
-    keys = {*job.progress.followed, *in_focus, *first.order.dependencies_of(in_focus), *_in_the_way(first)}
+    placed = (task.key for task in first.tasks if job.observations and decider.share_of(task.target))
+    keys = {*job.progress.followed, *placed, *in_focus, *first.order.dependencies_of(in_focus), *_in_the_way(first)}
     keys = {key for key in keys if not key.kind.is_capacity}  # whose readiness does not depend on pods
     closer = providers.look_closer([t.target for t in first.tasks if t.key in keys or t.plan.needs_closer_look])
     if not closer:

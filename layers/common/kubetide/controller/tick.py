@@ -1,29 +1,29 @@
-"""The minute tick: finds the clusters that are due, and sends them to the queue or scales them here."""
+"""The minute tick: decides what concerns the whole fleet, and then queues or reconciles the clusters that are due."""
 
-from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
 from kubetide.adapters.deadline import NO_DEADLINE, Deadline
 from kubetide.adapters.parallel import in_parallel
-from kubetide.adapters.store.base import RecordChange, Store, StoreError
-from kubetide.controller.due import is_due, is_idle_cluster_due, keeps_failing
+from kubetide.adapters.store.base import StoreError
+from kubetide.controller.deletions import finish_deletions
+from kubetide.controller.due import is_due, is_idle_cluster_due, is_new_minute, keeps_failing
+from kubetide.controller.fleet_step import FleetStep, as_if_decided, decide_for_fleet
 from kubetide.controller.from_store import RECONCILE_SECONDS, reconcile_registered
 from kubetide.controller.outcome import Outcome
-from kubetide.model.errors import ConflictError
 from kubetide.model.times import whole_minute
-from kubetide.policy.graph import graph_of
-from kubetide.policy.schedule import as_label
+from kubetide.policy.schedule import Schedule
 from kubetide.reporting.history import Entry
-from kubetide.reporting.results import Result, TickReport
-from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, held_for, read_state, read_states
+from kubetide.reporting.results import Result, TickReport, latest_results
+from kubetide.state.cluster_state import held_for, read_state, read_states
 from kubetide.state.configuration import Configuration
 from kubetide.state.installation import Installation
-from kubetide.state.records import CLUSTER, SCHEDULE, ClusterState, publish
+from kubetide.state.records import CLUSTER, ClusterState
 
-_MOST_DELETIONS_A_TICK = 200
+# Enough to look at the clusters of a new placement, raise its receivers, and lower what is spare already.
+_MORE_ROUNDS = 2
 
 _States = Mapping[str, ClusterState]
 
@@ -32,7 +32,7 @@ _States = Mapping[str, ClusterState]
 class Tick:
     report: TickReport
     due: list[str]
-    failing: int  # clusters that keep failing, and records that cannot be read
+    failing: int  # clusters that keep failing, failed placements, and records that cannot be read
     endings: list[Entry]
 
 
@@ -45,16 +45,17 @@ def tick(
     adopt: bool = False,
 ) -> Tick:
     """`everything` scales every cluster with work here and now, due or not. `only` limits the tick to some."""
-    settings, now = installation.settings, installation.now()
-    configuration, states = installation.configuration(), read_states(installation.store)
-    active, idle = _active_and_idle(configuration, states)
-    digests = configuration.digests([*active, *idle], now)
-    due = [
-        name for name in active if everything or is_due(name, active[name], digests[name], now, settings.resync_minutes)
-    ]
-    due += [name for name in idle if everything or is_idle_cluster_due(idle[name], now)]
-    due = [name for name in due if only is None or name in only]
-    unreadable = _unreadable(configuration)
+    settings, step = installation.settings, decide_for_fleet(installation, deadline)
+    now, (active, idle) = step.now, _active_and_idle(step.configuration, step.states)
+    digests = step.configuration.digests([name for name in (*active, *idle) if only is None or name in only], now)
+
+    def is_to_be_visited(name: str) -> bool:
+        if name in idle:
+            return is_idle_cluster_due(idle[name], now)
+        is_watched = name in step.watched and is_new_minute(active[name], now)
+        return is_watched or is_due(name, active[name], digests[name], now, settings.resync_minutes)
+
+    due = [name for name in digests if everything or is_to_be_visited(name)]
     if settings.queue_url and not everything:
         from kubetide.adapters.aws.queue import send_work
 
@@ -63,30 +64,68 @@ def tick(
     else:
         # A healthy cluster never waits for a thread behind one that hangs.
         due.sort(key=lambda name: (name in idle, (active.get(name) or idle[name]).failures))
-        outcomes = list(in_parallel(lambda name: _reconcile_here(installation, name, deadline, everything, adopt), due))
-        states = read_states(installation.store) if due and configuration.deleting else states
-    _finish_deletions(installation.store, configuration, states)
+        step, outcomes = _Here(installation, deadline, everything, adopt).run(step, due, digests)
+    finish_deletions(installation.store, step.configuration, step.states)
+    others = [*_unreadable(step.configuration), *step.results]
     failing = sum(keeps_failing(state, now, settings.resync_minutes) for state in active.values())
     return Tick(
-        report_of(now, outcomes, unreadable),
+        report_of(now, outcomes, others),
         due,
-        failing + len(unreadable),
+        failing + sum(each.action == "failed" for each in others),
         [entry for each in outcomes for entry in each.endings],
     )
 
 
 def dry_run_tick(installation: Installation, at: datetime, *, adopt: bool = False) -> TickReport:
-    configuration = installation.configuration()
+    configuration, decided = as_if_decided(installation, installation.configuration(), at)
     active, idle = _active_and_idle(configuration, read_states(installation.store))
     dry_run = partial(reconcile_registered, installation, adopt=adopt, dry_run_of=(configuration, at))
     outcomes = in_parallel(dry_run, [*active, *idle])
-    return report_of(at, list(outcomes), _unreadable(configuration), dry_run=True)
+    return report_of(at, list(outcomes), [*_unreadable(configuration), *decided], dry_run=True)
 
 
 def report_of(at: datetime, outcomes: list[Outcome], others: Iterable[Result], *, dry_run: bool = False) -> TickReport:
     results = [*others, *(result for each in outcomes for result in each.results)]
     findings = [finding for each in outcomes for finding in each.findings]
     return TickReport(at=at, dry_run=dry_run, results=results, findings=findings)
+
+
+@dataclass(frozen=True)
+class _Here:
+    """Without a queue, what the reconciles observe is known at once, so a move need not wait for the next minute."""
+
+    installation: Installation
+    deadline: Deadline
+    by_hand: bool
+    adopt: bool
+
+    def run(self, step: FleetStep, due: list[str], digests: Mapping[str, str]) -> tuple[FleetStep, list[Outcome]]:
+        outcomes = {each.cluster: each for each in in_parallel(self._reconcile, due)}
+        for _ in range(_MORE_ROUNDS):
+            if not (due and step.configuration.placements) or self.deadline.has_passed:
+                break
+            later = decide_for_fleet(self.installation, self.deadline)
+            step = later._replace(results=latest_results(step.results, later.results))
+            before, digests = (
+                digests,
+                step.configuration.digests(digests.keys() & step.configuration.clusters, step.now),
+            )
+            silent = {name for name, each in outcomes.items() if each.progress is None}
+            due = sorted(name for name in digests.keys() - silent if digests[name] != before[name])
+            for each in in_parallel(self._reconcile, due):
+                outcomes[each.cluster] = each.after(outcomes.get(each.cluster))
+        if outcomes and (step.configuration.deleting or step.configuration.tainting.deleting):
+            step = step._replace(states=read_states(self.installation.store))
+        return step, list(outcomes.values())
+
+    def _reconcile(self, cluster: str) -> Outcome:
+        if self.deadline.has_passed:
+            return Outcome.skipped(cluster, "time ran out; it is due at the next tick")
+        deadline = self.deadline if self.by_hand else min(self.deadline, Deadline.after(RECONCILE_SECONDS))
+        try:
+            return reconcile_registered(self.installation, cluster, deadline, adopt=self.adopt)
+        except StoreError as failure:
+            return Outcome.failed(cluster, failure.message)
 
 
 def _active_and_idle(configuration: Configuration, states: _States) -> tuple[_States, _States]:
@@ -96,46 +135,18 @@ def _active_and_idle(configuration: Configuration, states: _States) -> tuple[_St
     return active, {name: state for name, state in known.items() if name not in active and state.last_reconcile}
 
 
-def _reconcile_here(
-    installation: Installation, cluster: str, deadline: Deadline, by_hand: bool, adopt: bool
-) -> Outcome:
-    if deadline.has_passed:
-        return Outcome.skipped(cluster, "time ran out; it is due at the next tick")
-    own_deadline = deadline if by_hand else min(deadline, Deadline.after(RECONCILE_SECONDS))
-    try:
-        return reconcile_registered(installation, cluster, own_deadline, adopt=adopt)
-    except StoreError as failure:
-        return Outcome.failed(cluster, failure.message)
-
-
 def _unreadable(configuration: Configuration) -> list[Result]:
     records = [
         Result.failed(why, cluster=key if partition == CLUSTER else None)
         for (partition, key), why in configuration.unreadable.items()
     ]
+    broken: dict[str, Sequence[Schedule]] = {
+        "ScalingSchedule": configuration.schedules,
+        "TaintSchedule": configuration.tainting.broken,
+    }
     return records + [
-        Result.failed(str(each.errors[0]), kind="ScalingSchedule", name=each.name, schedule=each.name)
-        for each in configuration.schedules
+        Result.failed(str(each.errors[0]), kind=kind, name=each.name, schedule=each.name)
+        for kind, schedules in broken.items()
+        for each in schedules
         if each.errors
     ]
-
-
-def _finish_deletions(store: Store, configuration: Configuration, states: _States) -> None:
-    if not configuration.deleting:
-        return
-    registered = {
-        *configuration.clusters,
-        *(key for partition, key in configuration.unreadable if partition == CLUSTER),
-    }
-    holding = {label for name, state in states.items() if name in registered for label in held_for(state)}
-    if UNKNOWN_SCHEDULE in holding:
-        return  # a state cannot be read, and may name any of them
-    # A deleted dependency stays for as long as a deleted dependent may have to wait for it.
-    graph = graph_of(configuration.releasing())
-    busy = [name for name in configuration.deleting if as_label(name) in holding]
-    done = [
-        name for name in configuration.deleting.keys() - busy if not any(graph.depends(each, name) for each in busy)
-    ]
-    for name in done[:_MOST_DELETIONS_A_TICK]:
-        with suppress(ConflictError):  # it was applied again
-            publish(store, [RecordChange(SCHEDULE, name, None, configuration.version(SCHEDULE, name))])

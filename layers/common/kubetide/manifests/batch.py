@@ -1,12 +1,12 @@
 """Manifests that are given together."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 from kubetide.manifests.cluster import Cluster
 from kubetide.manifests.dependencies import dependency_errors
 from kubetide.manifests.general_pod_autoscaler import GPA_KIND
-from kubetide.manifests.kinds import is_cluster, is_schedule, unknown_kind
+from kubetide.manifests.kinds import is_cluster, is_schedule, is_taint_schedule, unknown_kind
 from kubetide.manifests.metadata import ADOPT_ANNOTATION, CLUSTERS_ANNOTATION
 from kubetide.manifests.read_schedule import check_schedule
 from kubetide.model.base import JsonObject
@@ -14,18 +14,25 @@ from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding, error
 from kubetide.model.parsing import parse
 from kubetide.model.text import quote
-from kubetide.policy.schedule import Schedule
+from kubetide.policy.schedule import Schedule, TaintingSchedule
+
+ManifestKind: TypeAlias = Literal["schedule", "taintschedule", "cluster"]
 
 
 class Checked(NamedTuple):
     """A manifest with its findings. A schedule is there even with errors, as far as it can be read."""
 
-    kind: Literal["schedule", "cluster"]
+    kind: ManifestKind
     name: str
     data: JsonObject
     findings: list[Finding]
     schedule: Schedule | None = None
     cluster: Cluster | None = None
+    taint_schedule: TaintingSchedule | None = None
+
+    @property
+    def any_schedule(self) -> Schedule | None:
+        return self.schedule or self.taint_schedule
 
 
 def check_together(manifests: Iterable[JsonObject]) -> list[Checked]:
@@ -55,6 +62,11 @@ def _check(data: JsonObject) -> Checked:
     if is_schedule(data):
         schedule, findings = check_schedule(data)
         return Checked("schedule", schedule.name, data, list(findings), schedule=schedule)
+    if is_taint_schedule(data):
+        from kubetide.manifests.taint_schedule import check_taint_schedule
+
+        tainting, findings = check_taint_schedule(data)
+        return Checked("taintschedule", tainting.name, data, list(findings), taint_schedule=tainting)
     metadata = data.get("metadata")
     written = metadata.get("name") if isinstance(metadata, dict) else None
     name = written if isinstance(written, str) else ""

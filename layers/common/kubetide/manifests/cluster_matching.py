@@ -8,6 +8,11 @@ from kubetide.model.selectors import LabelSelector
 from kubetide.policy.schedule import Schedule
 
 
+def choice_of(schedule: Schedule) -> object:
+    """Equal for schedules that choose their clusters in the same way."""
+    return schedule.cluster_selector.model_dump_json() if schedule.cluster_selector else schedule.clusters
+
+
 class Placer:
     """Finds the known clusters that a schedule names or selects."""
 

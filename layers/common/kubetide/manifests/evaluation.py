@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import Field
 
 from kubetide.manifests.dependencies import graphs_of
+from kubetide.manifests.kinds import is_taint_schedule
 from kubetide.manifests.read_schedule import check_schedule, read_schedule
 from kubetide.model.base import Model
 from kubetide.model.errors import InvalidError
@@ -15,7 +16,7 @@ from kubetide.model.findings import Finding, error, errors_in
 from kubetide.model.limits import MAX_PREVIEW_DAYS
 from kubetide.model.times import Instant, in_utc
 from kubetide.policy.leads import Needs, with_needs
-from kubetide.policy.schedule import Schedule
+from kubetide.policy.schedule import TAINTED, Schedule, TaintingSchedule
 from kubetide.policy.timetable import Timetable, Verdict
 
 # These keep a reply inside what Lambda can return.
@@ -30,10 +31,17 @@ class Change(Model):
     desired_replicas: int | Literal["baseline", "keep"]
     at_least: int | None = Field(description='A floor under "baseline".')
     active_windows: list[str]
+    taints: list[str] | None = Field(
+        default=None,
+        exclude_if=lambda taints: taints is None,
+        description="Of a TaintSchedule: those that it wants. Its desiredReplicas is then 1, and otherwise 0.",
+    )
 
     @classmethod
-    def of(cls, at: datetime, verdict: Verdict, **more: Any) -> Self:
+    def of(cls, at: datetime, verdict: Verdict, schedule: Schedule, **more: Any) -> Self:
         desired = verdict.desired
+        if isinstance(schedule, TaintingSchedule):
+            more["taints"] = list(map(str, schedule.taints)) if desired == TAINTED else []
         return cls(
             at=at,
             desired_replicas="keep" if desired is None else "baseline" if desired.or_baseline else desired.floor,
@@ -61,7 +69,7 @@ def evaluate_schedule(manifest: object, at: datetime) -> Evaluation:
 def evaluate(schedule: Schedule, findings: list[Finding], at: datetime) -> Evaluation:
     timetable = running_timetable(schedule)
     at = in_utc(at, timetable.zone)
-    return Evaluation.of(at, timetable.verdict(at), next_change=timetable.next_change(at), findings=findings)
+    return Evaluation.of(at, timetable.verdict(at), schedule, next_change=timetable.next_change(at), findings=findings)
 
 
 def preview_schedule(manifest: object, start: datetime, days: int = 7, others: Sequence[object] = ()) -> Preview:
@@ -76,7 +84,9 @@ def preview_schedule(manifest: object, start: datetime, days: int = 7, others: S
     first, end = local_days(timetable, start, days)
     graphs = list(graphs_of([*rest, schedule], {})) if rest else []
     changes = timeline(timetable, first, end, Needs(graphs).of(schedule, first, end))
-    return Preview(changes=[Change.of(*change) for change in changes], findings=findings)
+    if isinstance(schedule, TaintingSchedule) and len(changes) * len(str(schedule.taints)) > 2 * _MAX_NAME_BYTES:
+        raise InvalidError("its taints change too often to list over so many days; ask for fewer days")
+    return Preview(changes=[Change.of(*change, schedule) for change in changes], findings=findings)
 
 
 def local_days(timetable: Timetable, start: datetime, days: int) -> tuple[datetime, datetime]:
@@ -101,7 +111,13 @@ def _among_others(index: int, finding: Finding) -> Finding:
 
 
 def valid_schedule(manifest: object) -> tuple[Schedule, list[Finding]]:
-    schedule, findings = check_schedule(manifest)
+    schedule: Schedule
+    if is_taint_schedule(manifest):
+        from kubetide.manifests.taint_schedule import check_taint_schedule
+
+        schedule, findings = check_taint_schedule(manifest)
+    else:
+        schedule, findings = check_schedule(manifest)
     if errors_in(findings):
         raise InvalidError.of(findings)
     return schedule, findings

@@ -7,16 +7,22 @@ from kubetide.model.parsing import describe, parse
 from kubetide.model.text import did_you_mean
 
 _SCHEDULE_KINDS = ("ScalingSchedule", "GeneralPodAutoscaler")
-_KINDS = ("ScalingSchedule", "Cluster")
+_KINDS = ("ScalingSchedule", "TaintSchedule", "Cluster")
 
 
 def is_schedule(data: object) -> bool:
     return isinstance(data, dict) and data.get("kind") in _SCHEDULE_KINDS
 
 
+def is_taint_schedule(data: object) -> bool:
+    return isinstance(data, dict) and data.get("kind") == "TaintSchedule"
+
+
 def is_ours(data: object) -> bool:
     """True also with a typo in the apiVersion or the kind, which must be reported and not passed over."""
-    return is_schedule(data) or (isinstance(data, dict) and "kubetide" in str(data.get("apiVersion")).lower())
+    if is_schedule(data) or is_taint_schedule(data):
+        return True
+    return isinstance(data, dict) and "kubetide" in str(data.get("apiVersion")).lower()
 
 
 def is_cluster(data: object) -> bool:
@@ -27,9 +33,12 @@ def check_manifest(data: object) -> list[Finding]:
     # Imported here so that checking other documents does not load the cron rules.
     from kubetide.manifests.cluster import Cluster
     from kubetide.manifests.read_schedule import check_schedule
+    from kubetide.manifests.taint_schedule import check_taint_schedule
 
     if is_schedule(data):
         return check_schedule(data)[1]
+    if is_taint_schedule(data):
+        return check_taint_schedule(data)[1]
     if not is_cluster(data):
         return [unknown_kind(data)]
     try:

@@ -9,6 +9,8 @@ from kubetide.model.names import LabelKey, LabelValue, ObjectName
 
 GROUP = "kubetide.dev"
 API_VERSION: Final = "kubetide.dev/v1"
+# On a Cluster as it is shown: those of its taints that will end, and that applying it must not make last.
+TIMED_TAINTS_ANNOTATION = "kubetide.dev/timed-taints"
 ADOPT_ANNOTATION = f"{GROUP}/adopt"
 CLUSTERS_ANNOTATION = f"{GROUP}/clusters"
 

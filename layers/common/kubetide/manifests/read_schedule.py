@@ -10,13 +10,14 @@ from kubetide.cron.periods import Dates, Matching, Once, Period, Recurring
 from kubetide.cron.spans import MINUTE
 from kubetide.manifests.general_pod_autoscaler import GPA_KIND, GeneralPodAutoscaler, clusters_named
 from kubetide.manifests.metadata import ADOPT_ANNOTATION
+from kubetide.manifests.placed import placement_errors, total_findings
 from kubetide.manifests.schedule import (
     ClusterChoice,
     Dependencies,
+    PeriodSpec,
     ScalingSchedule,
     ScheduleSpec,
     TargetSpec,
-    WindowSpec,
 )
 from kubetide.manifests.schedule_warnings import schedule_warnings, zone_warnings
 from kubetide.manifests.target_kinds import (
@@ -55,7 +56,7 @@ def read_schedule(data: object) -> Schedule:
     try:
         return _schedule(_source(data))
     except InvalidError as failure:
-        return _salvage(data, failure.findings)
+        return salvaged(data, failure.findings)
 
 
 def check_schedule(data: object) -> tuple[Schedule, list[Finding]]:
@@ -64,8 +65,10 @@ def check_schedule(data: object) -> tuple[Schedule, list[Finding]]:
         source = _source(data)
         schedule = _schedule(source)
     except InvalidError as failure:
-        return _salvage(data, failure.findings), failure.findings
-    warnings = schedule_warnings(source.manifest.spec, schedule, source.window_fields)
+        return salvaged(data, failure.findings), failure.findings
+    warnings = list(schedule_warnings(source.manifest.spec, schedule, source.window_fields))
+    if schedule.placement and schedule.timetable:
+        warnings += total_findings(schedule.placement, schedule.timetable)
     return schedule, [*schedule.errors, *_data_loss(source, schedule), *source.warnings, *warnings]
 
 
@@ -87,6 +90,8 @@ def _source(data: object) -> _Source:
         gpa = parse(GeneralPodAutoscaler, data)
         return _Source(gpa.as_scaling_schedule(), ["spec.scaleTargetRef"], gpa.window_fields(), gpa.warnings())
     manifest = parse(ScalingSchedule, data)
+    if errors := list(placement_errors(manifest.spec)):
+        raise InvalidError.of(errors)
     targets = [f"spec.targets[{index}]" for index in range(len(manifest.spec.targets))]
     windows = [f"spec.windows[{index}]" for index in range(len(manifest.spec.windows))]
     return _Source(manifest, targets, windows, zone_warnings(manifest.spec.timezone))
@@ -112,6 +117,8 @@ def _schedule(source: _Source) -> Schedule:
         depends_on=tuple(spec.depends_on),
         required_by=tuple(spec.required_by),
         ready_timeout=spec.ready_timeout,
+        placement=spec.placement,
+        failover_after=spec.failover_after,
     )
 
 
@@ -153,7 +160,7 @@ def _timetable(spec: ScheduleSpec) -> Timetable:
     windows = (
         Window(
             name=window.name or f"windows[{index}]",
-            period=_period(window, zone, f"spec.windows[{index}]"),
+            period=period_of(window, zone, f"spec.windows[{index}]"),
             desired=desired_of(window.desired_replicas)
             if window.at_least is None
             else clamped(DesiredCount(window.at_least, True)),
@@ -166,7 +173,7 @@ def _timetable(spec: ScheduleSpec) -> Timetable:
     return Timetable(zone, tuple(windows), otherwise, frozenset(spec.except_dates), lead_minutes)
 
 
-def _period(window: WindowSpec, zone: tzinfo, field: str) -> Period:
+def period_of(window: PeriodSpec, zone: tzinfo, field: str) -> Period:
     if window.schedule:
         return Matching(parse_expression(window.schedule))
     if window.start and window.end:
@@ -183,29 +190,29 @@ def _placed(time: datetime, zone: tzinfo) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=zone)
 
 
-def _salvage(data: object, errors: Sequence[Finding]) -> Schedule:
+def salvaged(data: object, errors: Sequence[Finding]) -> Schedule:
     """The name, clusters, targets and dependencies of a manifest with errors, as far as each can be read on its own."""
     manifest = _mapping(data)
     metadata, spec = _mapping(manifest.get("metadata")), _mapping(manifest.get("spec"))
     name = metadata["name"] if isinstance(metadata.get("name"), str) else "(unnamed)"
     written_targets = spec["targets"] if isinstance(spec.get("targets"), list) else []
-    written_placement = {key: spec.get(key) for key in ("clusters", "clusterSelector")}
+    written_clusters = {key: spec.get(key) for key in ("clusters", "clusterSelector")}
     if manifest.get("kind") == GPA_KIND:
         namespace = metadata["namespace"] if isinstance(metadata.get("namespace"), str) else "default"
         name = f"{namespace}.{name}"
         written_targets = [{**_mapping(spec.get("scaleTargetRef")), "namespace": namespace}]
         texts = {key: text for key, text in _mapping(metadata.get("annotations")).items() if isinstance(text, str)}
-        written_placement = {"clusters": clusters_named(texts) or None}
+        written_clusters = {"clusters": clusters_named(texts) or None}
     readable = (parse_or_none(TargetSpec, written) for written in written_targets[:MAX_TARGETS])
     targets = [_target(target) for target in readable if target and not _kind_problem(target)]
-    placement = parse_or_none(ClusterChoice, written_placement) or ClusterChoice()
+    choice = parse_or_none(ClusterChoice, written_clusters) or ClusterChoice()
     depends, required = (parse_or_none(Dependencies, {key: spec.get(key)}) for key in ("dependsOn", "requiredBy"))
     return Schedule(
         name=name,
         timetable=None,
         targets=tuple(targets),
-        clusters=tuple(placement.clusters or ()),
-        cluster_selector=placement.cluster_selector,
+        clusters=tuple(choice.clusters or ()),
+        cluster_selector=choice.cluster_selector,
         errors=tuple(errors),
         lacks_targets=len(targets) < max(len(written_targets), 1),
         depends_on=tuple(depends.depends_on if depends else ()),

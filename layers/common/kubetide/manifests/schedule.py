@@ -26,6 +26,7 @@ from kubetide.model.selectors import LabelSelector
 from kubetide.model.text import did_you_mean, near_miss, quote
 from kubetide.model.times import Day, WrittenTime, ZoneName
 from kubetide.policy.targets import Kind, is_glob
+from kubetide.spread.placement import Placement
 
 _WINDOW_FORMS = "schedule; start and end; from and until; or dates"
 
@@ -84,7 +85,7 @@ def _check_api_version(text: str) -> str:
     return text
 
 
-def _refuse_blank_choice(data: object, by_name: str, by_label: str, would_choose: str) -> object:
+def refuse_blank_choice(data: object, by_name: str, by_label: str, would_choose: str) -> object:
     """Null is absent elsewhere. Here an unset template variable leaves it, and absent would widen the choice."""
 
     def is_blank(value: object) -> bool:
@@ -151,7 +152,7 @@ class TargetSpec(Model):
     @model_validator(mode="before")
     @classmethod
     def _choice_is_not_blank(cls, data: object) -> object:
-        return _refuse_blank_choice(data, "name", "selector", "every object in the namespace")
+        return refuse_blank_choice(data, "name", "selector", "every object in the namespace")
 
     @model_validator(mode="after")
     def _says_where(self) -> Self:
@@ -170,8 +171,8 @@ class TargetSpec(Model):
         return self
 
 
-class WindowSpec(Model):
-    """A period in one of four forms, with either desiredReplicas or atLeast."""
+class PeriodSpec(Model):
+    """A period in one of four forms."""
 
     name: str | None = Field(default=None, min_length=1, max_length=100)
     schedule: Cron | None = Field(default=None, description="Active in every minute that matches.")
@@ -181,11 +182,9 @@ class WindowSpec(Model):
     until: WrittenTime | None = None
     dates: list[Day] | None = Field(default=None, min_length=1)
     except_dates: list[Day] = Field(default_factory=list)
-    desired_replicas: ReplicasOrBaseline | None = None
-    at_least: Replicas | None = Field(default=None, description="The higher of this and the baseline.")
 
     @model_validator(mode="after")
-    def _has_one_form_and_one_count(self) -> Self:
+    def _has_one_form(self) -> Self:
         forms = [self.schedule, self.start or self.end, self.from_ or self.until, self.dates]
         if sum(map(bool, forms)) != 1:
             raise ValueError(f"a window needs exactly one of these forms: {_WINDOW_FORMS}")
@@ -195,6 +194,17 @@ class WindowSpec(Model):
             raise ValueError(f"from and until go together; add {'until' if self.from_ else 'from'}")
         if self.start and self.end and parse_expression(self.start) == parse_expression(self.end):
             raise ValueError('start equals end, so the window never opens; for always, use schedule: "* * * * *"')
+        return self
+
+
+class WindowSpec(PeriodSpec):
+    """A period in one of four forms, with either desiredReplicas or atLeast."""
+
+    desired_replicas: ReplicasOrBaseline | None = None
+    at_least: Replicas | None = Field(default=None, description="The higher of this and the baseline.")
+
+    @model_validator(mode="after")
+    def _has_one_count(self) -> Self:
         if (self.desired_replicas is None) == (self.at_least is None):
             raise ValueError("give either desiredReplicas or atLeast")
         return self
@@ -237,11 +247,19 @@ class ScheduleSpec(ClusterChoice, Dependencies):
     ready_timeout: Annotated[timedelta, _duration(1), _AS_TEXT] | None = Field(
         default=None, description="How long its targets may take to settle. Without it, 15m."
     )
+    placement: Placement | None = Field(default=None, description="Divides each count among the clusters.")
+    failover_after: Annotated[timedelta, _duration(1), _AS_TEXT] | None = Field(
+        default=None, description="Start a cluster's share elsewhere once it has been unreachable for this long."
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _choice_is_not_blank(cls, data: object) -> object:
-        return _refuse_blank_choice(data, "clusters", "clusterSelector", "other clusters than were meant")
+        if isinstance(data, dict) and data.get("placement", True) is None:
+            raise ValueError(
+                "placement is blank, which would run the whole count in every cluster; fill it in or remove it"
+            )
+        return refuse_blank_choice(data, "clusters", "clusterSelector", "other clusters than were meant")
 
     @model_validator(mode="after")
     def _bounds_are_in_order(self) -> Self:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from kubetide.cron.periods import Dates, Matching
-from kubetide.manifests.schedule import ScheduleSpec
+from kubetide.manifests.schedule import PeriodSpec, ScheduleSpec
 from kubetide.model.findings import Finding, warning
 from kubetide.model.text import quote
 from kubetide.policy.desired import BASELINE, ZERO, DesiredCount
@@ -19,9 +19,7 @@ def schedule_warnings(spec: ScheduleSpec, schedule: Schedule, window_fields: Seq
     if schedule.timetable is None:
         return
     windows = schedule.timetable.windows
-    for written, window, field in zip(spec.windows, windows, window_fields, strict=True):
-        if written.schedule and _matches_single_minutes(window):
-            yield warning("single_minutes", _single_minutes_advice(written.schedule, window), f"{field}.schedule")
+    yield from period_warnings(spec.windows, windows, window_fields)
     field_of = {id(window): field for window, field in zip(windows, window_fields, strict=True)}
     for window, winner in overruled_windows(schedule.timetable):
         yield warning("overruled", _overruled_advice(window, winner), field_of[id(window)])
@@ -35,6 +33,12 @@ def schedule_warnings(spec: ScheduleSpec, schedule: Schedule, window_fields: Seq
         yield warning("no_baseline", message, "spec.otherwise")
     if spec.suspend:
         yield warning("suspended", "the schedule is suspended, so its workloads stay as they are", "spec.suspend")
+
+
+def period_warnings(specs: Sequence[PeriodSpec], windows: Sequence[Window], fields: Sequence[str]) -> Iterator[Finding]:
+    for written, window, field in zip(specs, windows, fields, strict=True):
+        if written.schedule and _matches_single_minutes(window):
+            yield warning("single_minutes", _single_minutes_advice(written.schedule, window), f"{field}.schedule")
 
 
 def _lost_under_keep(desired_counts: set[DesiredCount]) -> str | None:

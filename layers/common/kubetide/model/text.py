@@ -1,5 +1,6 @@
 """Users' text inside our messages."""
 
+import hashlib
 from collections.abc import Iterable
 
 _LONGEST_QUOTE = 80
@@ -31,6 +32,10 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """The tail of a message that suggests the near miss, or nothing."""
     meant = near_miss(word, known)
     return f"; did you mean {quote(meant)}?" if meant else ""
+
+
+def digest_of(parts: Iterable[str]) -> str:
+    return hashlib.blake2b("\n".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def counted(number: int, noun: str) -> str:

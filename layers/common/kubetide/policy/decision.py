@@ -13,7 +13,7 @@ from kubetide.policy.graph import NO_GRAPH, Graph
 from kubetide.policy.observed import Holder, Key, Observed
 from kubetide.policy.progress import READY_TIMEOUT
 from kubetide.policy.protection import EXCLUDE, NEVER, is_excluded
-from kubetide.policy.schedule import Override, Schedule, as_label, labels_of
+from kubetide.policy.schedule import Override, Schedule, Share, TaintingSchedule, as_label, labels_of
 from kubetide.policy.targets import PROTECTED_NAMESPACES, Kind, Target
 from kubetide.policy.timetable import Verdict
 
@@ -34,6 +34,7 @@ class Policy:
     broken: frozenset[str] = frozenset()  # with errors, so not known to have stopped claiming anything
     orphaned: frozenset[str] = frozenset()  # deleted, with their workloads to be left at their counts
     graph: Graph = NO_GRAPH
+    taint_schedules: Sequence[TaintingSchedule] = ()  # for nodes
 
 
 class Claim(NamedTuple):
@@ -116,16 +117,31 @@ class Decider:
         """Remembered, since several steps ask and a thousand selectors may have to be tried."""
         seen, found = self._claimants.get(target.key, (None, []))
         if seen != (target.labels, target.has_controller):
-            claims = self.claims(target.key, target.labels, has_controller=target.has_controller)
-            found = sorted({claim.schedule for claim in claims}, key=lambda schedule: schedule.name)
+            found = self._all_claimants(target)
+            if placed := [each for each in found if each.share]:
+                # A renamed schedule takes over from its deleted self.
+                found = [each for each in placed if each.share and not each.share.is_deleted] or placed[:1]
             self._claimants[target.key] = ((target.labels, target.has_controller), found)
         return found
+
+    def passed_over(self, target: Observed) -> list[Schedule]:
+        """The schedules that would claim it, but for a placement."""
+        claimants = self.claimants(target)
+        return [each for each in self._all_claimants(target) if each not in claimants] if self.share_of(target) else []
+
+    def share_of(self, target: Observed) -> Share | None:
+        return claimants[0].share if (claimants := self.claimants(target)) else None
 
     def overrides_on(self, namespace: str, claimants: Sequence[Schedule]) -> list[Override]:
         """A number is meant for pods, unless it names the schedule of nodes or databases."""
         names = [None, *(schedule.name for schedule in claimants)]
         found = [each for each in self._overrides if each.namespace in (None, namespace) and each.schedule in names]
         return found if namespace else [each for each in found if each.schedule or each.desired.or_baseline]
+
+    def is_overridden(self, target: Observed) -> bool:
+        """Whether a number that was given by hand replaces what its schedules ask for."""
+        overrides = self.overrides_on(target.key.namespace, self.claimants(target))
+        return not all(each.desired.or_baseline for each in overrides)
 
     def wakes_by_override(self, schedule: str | None = None) -> list[Override]:
         """Those that start something, in whichever namespace."""
@@ -137,6 +153,8 @@ class Decider:
         excluded = is_excluded(target)
         if target.problem:
             raise ValueError(target.problem)
+        if len(claimants) > 1 and claimants[0].share:
+            raise ValueError(f"both {claimants[0].name} and {claimants[1].name} place it; delete one of them")
         if claimants and not excluded:
             proposal = self.choose(target.key.namespace, claimants, target.baseline(), need.by)
         else:
@@ -144,6 +162,7 @@ class Decider:
             proposal, claimants = Proposal(None, reason, self.schedule_of(target, claimants) or "", True), []
         policy, holders = self.policy, target.held_by
         releases = proposal.desired is None and bool(holders) and all(map(self.may_release, holders))
+        releases = releases and not any(each.share for each in claimants)  # it has no share yet, so it stays as it is
         return Decision(
             *proposal,
             at=self.at,
@@ -172,7 +191,7 @@ class Decider:
         for override in overrides:
             schedule_name = override.schedule or claimants[0].name
             proposals.append(Proposal(override.desired, str(override), schedule_name, True, override.author))
-        if need:
+        if need and not claimants[0].share:
             name = self.policy.graph.lowest([schedule.name for schedule in claimants])[0]
             proposals.append(Proposal(BASELINE, f"{name}: {need}", name, saves))
         if not proposals:
@@ -212,6 +231,10 @@ class Decider:
             at=self.at,
         )
 
+    def _all_claimants(self, target: Observed) -> list[Schedule]:
+        claims = self.claims(target.key, target.labels, has_controller=target.has_controller)
+        return sorted({claim.schedule for claim in claims}, key=lambda schedule: schedule.name)
+
     def _in_reach(self, kind: Kind, name: str | None, namespace: str) -> list[Claim]:
         if (kind, name, namespace) not in self._reaching:
             claims = self._claims.get((kind, name), ())
@@ -223,6 +246,8 @@ class Decider:
 def explain(schedule: Schedule, verdict: Verdict) -> str:
     if schedule.is_frozen:
         return f"{schedule.name} {'is suspended' if schedule.timetable else 'has errors'}, so nothing is changed"
+    if schedule.share:
+        return f"{schedule.name}: {schedule.share.reason}"
     early = f", with a lead of {format_duration(schedule.lead_minutes * MINUTE)}" if verdict.is_early else ""
     if not verdict.windows:
         why = "its window is about to end" if early else "no window is active"

@@ -22,6 +22,9 @@ def gate(plan: Plan, target: Observed, claimants: Sequence[Schedule], decider: D
             is_asked = not is_frozen or decider.choose(target.key.namespace, claimants, 0).desired is not None
             waits_for = "guard" if plan.action == "scaled" and is_asked else plan.waits_for
             plan = replace(left_alone(target, "skipped", reason, schedule, decider), waits_for=waits_for)
+        elif _lowers_too_soon(plan, target, claimants, decider):
+            reason = f"{plan.reason}; it is lowered once the other clusters are seen to have their replicas ready"
+            plan = replace(left_alone(target, "skipped", reason, schedule, decider), waits_for="placement")
     except ValueError as problem:
         plan = left_alone(target, "failed", str(problem), schedule, decider)
     if target.unread:
@@ -42,6 +45,14 @@ def wait_for(dependency: str | None, plan: Plan, target: Observed) -> Plan:
         return plan
     reason = f"waiting for {dependency}"
     return Plan("skipped", plan.before, plan.before, reason, plan.schedule, goal=plan.goal, waits_for="dependency")
+
+
+def _lowers_too_soon(plan: Plan, target: Observed, claimants: Sequence[Schedule], decider: Decider) -> bool:
+    """Also where it only sets back drift, since those replicas may be all that the fleet has ready."""
+    if not any(each.share and not each.share.may_lower for each in claimants) or plan.action != "scaled":
+        return False
+    lowers = (plan.after or 0) < (plan.before or 0) or (plan.goal or target.goal) < target.goal
+    return lowers and not decider.is_overridden(target)
 
 
 def _reason_to_skip(target: Observed, claimants: Sequence[Schedule], decider: Decider) -> str | None:

@@ -48,6 +48,8 @@ class Needs:
 
     def of(self, schedule: Schedule, start: datetime, end: datetime) -> int:
         graphs = [each for each in self._graphs if schedule.name in each.schedules and not schedule.is_frozen]
+        if schedule.placement or not schedule.targets:  # no need changes a share, or a TaintSchedule of that name
+            return 0
         return reduce(or_, (self._needed_minutes(each, start, end).get(schedule.name, 0) for each in graphs), 0)
 
 

@@ -42,6 +42,8 @@ class Running(NamedTuple):
     refusal: str | None = None  # why it cannot start
     cause: str | None = None  # why it may be late; or that its kind reports no readiness
     is_instant: bool = False  # nothing will confirm a write, so it counts at once
+    is_seen: bool = False  # the controller has seen the settings, so `ready` is not from before them
+    stops_unready_first: bool = False
     is_unread: bool = False  # its settings are known from AWS, but the cluster does not answer
 
     @property
@@ -75,6 +77,7 @@ class Observed(ABC):
     labels: Mapping[str, str]
     goal: Goal
     running: Running
+    uid: str = ""
     touched_at: str = ""  # when anyone last wrote it, its controller included; empty if that is not known
     served_by: str | None = None  # the operator that acts on it
     operates: str | None = None  # the operator that it is, or is a part of

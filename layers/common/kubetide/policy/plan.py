@@ -43,6 +43,6 @@ class Plan:
     goal: Goal | None = None  # once the writes are made; None if it stays as observed
     remark: str | None = None  # why that is not what was desired
     # If it is skipped, and has a change to make. "work" is a change that is under way in the target itself.
-    waits_for: Literal["dependency", "guard", "time", "work", "drain"] | None = None
+    waits_for: Literal["dependency", "guard", "time", "work", "drain", "placement"] | None = None
     needs_closer_look: bool = False  # it assumes something that only `look_closer` reads
     may_pass: bool = False  # it was not written, for a cause that may end by itself

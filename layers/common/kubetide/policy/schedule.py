@@ -4,14 +4,33 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from kubetide.model.findings import Finding
 from kubetide.model.names import is_label_value
 from kubetide.model.selectors import LabelSelector
+from kubetide.model.taint import Taint
 from kubetide.model.times import format_time
 from kubetide.policy.desired import DesiredCount
 from kubetide.policy.targets import Target
 from kubetide.policy.timetable import Timetable, Verdict
+from kubetide.spread.placement import Placement
+
+# What a TaintSchedule's windows ask for.
+TAINTED = DesiredCount(1)
+# No label value has a slash, so these are never a ScalingSchedule's. The second is for taints that were given a time.
+TAINT_LABEL, EXPIRING = "taintschedule/", "taints/expiring"
+
+
+class Share(NamedTuple):
+    """What a schedule with a placement asks of one cluster."""
+
+    replicas: int | None  # None until the total is divided: the workload stays as it is
+    may_lower: bool
+    reason: str
+    waits: str | None = None  # why this is not the end of it
+    epoch: int = 0
+    is_deleted: bool = False
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -30,6 +49,14 @@ class Schedule:
     depends_on: tuple[str, ...] = ()
     required_by: tuple[str, ...] = ()
     ready_timeout: timedelta | None = None
+    placement: Placement | None = None
+    failover_after: timedelta | None = None
+    share: Share | None = None  # with a placement, in the policy of one cluster
+
+    @property
+    def label(self) -> str:
+        """Its name in holds, and in a cluster's state."""
+        return as_label(self.name)
 
     @property
     def is_ordered(self) -> bool:
@@ -49,6 +76,22 @@ class Schedule:
 
     def verdict(self, at: datetime) -> Verdict:
         return Verdict(None, ()) if self.suspended or self.timetable is None else self.timetable.verdict(at)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class TaintingSchedule(Schedule):
+    """A TaintSchedule. It has no targets."""
+
+    taints: tuple[Taint, ...] = ()
+    nodes: LabelSelector | None = None  # None for the registered cluster's own taints
+    force: bool = False
+
+    @property
+    def label(self) -> str:
+        return TAINT_LABEL + as_label(self.name)
+
+    def is_active(self, at: datetime) -> bool:
+        return self.verdict(at).desired == TAINTED
 
 
 @dataclass(frozen=True, slots=True)

@@ -21,12 +21,15 @@ from kubetide.registry.batches import check_in_time
 from kubetide.registry.delete import cluster_deletion, schedule_deletion, why_cluster_must_stay
 from kubetide.registry.dependencies import check_dependencies
 from kubetide.registry.edits import Edit, Edited, EditReport, carry_out
+from kubetide.registry.placement_guards import check_placements
 from kubetide.state.cluster_state import holds_in, read_state
+from kubetide.state.clusters import without_timed_taints
 from kubetide.state.installation import Installation
 from kubetide.state.records import (
     CLUSTER,
     SCHEDULE,
     STATE,
+    TAINT_SCHEDULE,
     ClusterState,
     StoredManifest,
     decode,
@@ -59,6 +62,7 @@ def apply_manifests(
     edits = edits_for(installation, checked, who=who, set_name=set_name, prune=prune)
     prefixes = {each.name: f"manifests[{index}]." for index, each in enumerate(checked) if each.schedule}
     findings += check_dependencies(installation, edits, prefixes, force=force)
+    findings += check_placements(installation, edits, prefixes, deadline, force=force)
     report = carry_out(installation, edits, who=who, dry_run=dry_run, deadline=deadline)
     about_manifests = [found for index, edit in enumerate(edits) for found in _at(index, edit.findings)]
     return report.model_copy(update={"findings": _capped(findings + about_manifests)})
@@ -88,11 +92,11 @@ def _capped(warnings: list[Finding]) -> list[Finding]:
 
 def check_for_store(installation: Installation, checked: Checked) -> list[Finding]:
     findings = list(checked.findings)
-    if checked.schedule and not errors_in(findings):
+    if (schedule := checked.any_schedule) and not errors_in(findings):
         field = f"metadata.annotations[{CLUSTERS_ANNOTATION}]" if checked.data["kind"] == GPA_KIND else "spec.clusters"
-        if not checked.schedule.names_clusters:
+        if not schedule.names_clusters:
             findings.append(error("missing", "names no cluster; set this or clusterSelector, or give --cluster", field))
-        elif odd := [name for name in checked.schedule.clusters if not is_subdomain(name)]:
+        elif odd := [name for name in schedule.clusters if not is_subdomain(name)]:
             findings.append(error("invalid", f"{quote(odd[0])} cannot be the name of a registered Cluster", field))
     if checked.cluster and not installation.allow_local:
         connection = checked.cluster.spec.connection
@@ -112,7 +116,7 @@ def edits_for(
 ) -> list[Edit]:
     """One for each manifest, in order, and then one for each object that is pruned."""
     applied = {(each.kind, each.name) for each in checked}
-    referred = {(CLUSTER, name) for each in checked if each.schedule for name in each.schedule.clusters}
+    referred = {(CLUSTER, name) for each in checked if each.any_schedule for name in each.any_schedule.clusters}
     states = {(STATE, each.name) for each in checked if each.kind == CLUSTER}
     stored = _read_stored(installation.store, applied | referred | states, everything=prune)
     unregistered = referred - applied - set(stored)
@@ -125,7 +129,9 @@ def edits_for(
 
 def _read_stored(store: Store, keys: set[tuple[str, str]], *, everything: bool) -> _Stored:
     if everything or len(keys) > _CHEAPER_TO_SCAN:
-        return {(part, each.key): each for part in (SCHEDULE, CLUSTER, STATE) for each in store.scan(part)}
+        return {
+            (part, each.key): each for part in (SCHEDULE, TAINT_SCHEDULE, CLUSTER, STATE) for each in store.scan(part)
+        }
     return {key: record for key in keys if (record := store.get(*key))}
 
 
@@ -143,7 +149,7 @@ def _edit(
     before = decode_or_none(StoredManifest, record)
     after = StoredManifest(
         **(before and before.model_extra) or {},
-        manifest=_as_stored(checked.data),
+        manifest=_as_stored(without_timed_taints(checked.data) if checked.cluster else checked.data),
         set_name=set_name or (before.set_name if before else None),
         added_taints=before.added_taints if before else [],
         updated_at=installation.now(),
@@ -176,7 +182,8 @@ def _check_aws_stays(before: StoredManifest, cluster: Cluster, state: Record | N
 
 
 def _unknown_clusters(checked: Checked, unregistered: set[tuple[str, str]]) -> list[Finding]:
-    names = [name for name in checked.schedule.clusters if (CLUSTER, name) in unregistered] if checked.schedule else []
+    schedule = checked.any_schedule
+    names = [name for name in schedule.clusters if (CLUSTER, name) in unregistered] if schedule else []
     subjects = [f"the cluster {quote(name)} is" for name in names[:_MOST_UNKNOWN_CLUSTERS_NAMED]]
     if len(names) > len(subjects):
         subjects[-1] = f"{len(names) - len(subjects) + 1:,} more clusters are"
@@ -213,9 +220,9 @@ def _pruned(
         stored = decode_or_none(StoredManifest, record)
         if stored is None or stored.set_name != set_name or stored.deleting:
             continue
-        if record.partition == SCHEDULE:
+        if record.partition != CLUSTER:
             yield schedule_deletion(installation, record, who=who, orphan=False)
-        elif why := why_cluster_must_stay(record.key, state := everything.get((STATE, record.key))):
+        elif why := why_cluster_must_stay(installation.store, record.key, state := everything.get((STATE, record.key))):
             yield Edit(
                 Edited(kind="cluster", name=record.key, action="kept"), findings=[warning("holds_workloads", why)]
             )

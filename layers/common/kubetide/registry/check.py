@@ -24,6 +24,7 @@ from kubetide.state.records import STATE
 
 # The group that deploy/rbac.yaml grants its roles to.
 _GROUP = "kubetide"
+_TAINTING = Permission("", "nodes", ("get", "list", "patch"))
 
 
 class Check(Model):
@@ -71,6 +72,9 @@ def _checks(installation: Installation, cluster: str, deadline: Deadline) -> Ite
                     name="group", ok=False, required=False, detail=detail, fix=_access_entry("update", connection)
                 )
             permissions = [each for each in needs if isinstance(each, Permission)]
+            if job.policy.taint_schedules:
+                others = (each for each in permissions if each._replace(optional_for=None) != _TAINTING)
+                permissions = [*others, _TAINTING]
             yield from in_parallel(lambda need: _permission(client, need, subject), permissions)
     except ClusterError as failure:
         fix = _access_entry("create", connection) if isinstance(failure, UnauthorizedError) else None

@@ -8,21 +8,26 @@ from kubetide.adapters.deadline import Deadline
 from kubetide.adapters.store.base import ANY_VERSION, MAX_COMMIT_WRITES, Record, RecordChange, Store, delete, put
 from kubetide.controller.job import Job
 from kubetide.controller.reconcile import reconcile
+from kubetide.manifests.batch import ManifestKind
 from kubetide.model.errors import ConflictError
 from kubetide.model.findings import Finding, warning
 from kubetide.model.text import quote
+from kubetide.model.times import format_time
 from kubetide.policy.decision import Policy
 from kubetide.registry.dependencies import check_dependencies
 from kubetide.registry.edits import Edit, Edited, EditReport, carry_out
+from kubetide.registry.placement_guards import check_placements
 from kubetide.state.cluster_state import held_for, holds_in, read_state, usable_state
 from kubetide.state.clusters import read_cluster
 from kubetide.state.installation import Installation
 from kubetide.state.records import (
     CLUSTER,
+    OBSERVED,
     OVERRIDE,
     PROGRESS,
     SCHEDULE,
     STATE,
+    TIMED_TAINTS,
     StoredManifest,
     StoredOverride,
     UnreadableRecordError,
@@ -30,6 +35,7 @@ from kubetide.state.records import (
     encode,
     require,
 )
+from kubetide.state.timed_taints import StoredTimedTaints
 
 
 def delete_schedule(
@@ -42,13 +48,15 @@ def delete_schedule(
     deadline: Deadline,
     force: bool = False,
     also: str = "",
+    partition: str = SCHEDULE,
 ) -> EditReport:
     """`also` has more names, separated by commas. A schedule and its dependency can only go together."""
     records = [
-        require(installation.store, SCHEDULE, each) for each in dict.fromkeys([name, *filter(None, also.split(","))])
+        require(installation.store, partition, each) for each in dict.fromkeys([name, *filter(None, also.split(","))])
     ]
     edits = [schedule_deletion(installation, record, who=who, orphan=orphan) for record in records]
     findings = check_dependencies(installation, edits, {}, force=force)
+    check_placements(installation, edits, {}, deadline, force=force)
     report = carry_out(installation, edits, who=who, dry_run=dry_run, deadline=deadline)
     return report.model_copy(update={"findings": findings})
 
@@ -64,15 +72,16 @@ def schedule_deletion(installation: Installation, record: Record, *, who: str, o
         updated_by=who,
         deleting="orphan" if orphan else "release",
     )
-    changes = [put(encode(SCHEDULE, record.key, marked), record.version)]
-    return Edit(Edited(kind="schedule", name=record.key, action="deleting"), changes)
+    changes = [put(encode(record.partition, record.key, marked), record.version)]
+    kind: ManifestKind = "schedule" if record.partition == SCHEDULE else "taintschedule"
+    return Edit(Edited(kind=kind, name=record.key, action="deleting"), changes)
 
 
 def delete_cluster(
     installation: Installation, name: str, *, who: str, orphan: bool, dry_run: bool, deadline: Deadline
 ) -> EditReport:
     record, state = require(installation.store, CLUSTER, name), installation.store.get(STATE, name)
-    if not orphan and (why := why_cluster_must_stay(name, state)):
+    if not orphan and (why := why_cluster_must_stay(installation.store, name, state)):
         raise ConflictError(why, code="holds_workloads")
     # What a schedule holds that now runs under another name of this cluster is no orphan: that name takes it over.
     configuration = installation.configuration()
@@ -87,9 +96,13 @@ def delete_cluster(
     return report.model_copy(update={"findings": _drop_holds(installation, record, state, moved, deadline)})
 
 
-def why_cluster_must_stay(name: str, state: Record | None) -> str | None:
+def why_cluster_must_stay(store: Store, name: str, state: Record | None) -> str | None:
     if not held_for(read_state(state)):
-        return None
+        timed = decode_or_none(StoredTimedTaints, store.get(TIMED_TAINTS, name))
+        if not (timed and timed.node_expiries):
+            return None
+        what = f"nodes of the cluster {quote(name)} have taints until {format_time(max(timed.node_expiries))}"
+        return f"{what}; wait for that. --orphan deletes it now, and those taints then stay"
     schedules = ", ".join(sorted(filter(None, held_for(read_state(state))))[:5]) or "a schedule"
     return (
         f"the cluster {quote(name)} has workloads held for {schedules}; delete or retarget its schedules and wait "
@@ -100,7 +113,7 @@ def why_cluster_must_stay(name: str, state: Record | None) -> str | None:
 def cluster_deletion(store: Store, record: Record, state: Record | None) -> Edit:
     """The state's version is a condition, so either this or a reconcile that is about to take hold fails."""
     changes = [delete(record), RecordChange(STATE, record.key, None, state.version if state else None)]
-    changes.append(RecordChange(PROGRESS, record.key, None, ANY_VERSION))
+    changes += [RecordChange(each, record.key, None, ANY_VERSION) for each in (PROGRESS, OBSERVED, TIMED_TAINTS)]
     # Or they would act on the next cluster of that name. The limit leaves room for the generation and a state.
     overrides = ((each, decode_or_none(StoredOverride, each)) for each in store.scan(OVERRIDE))
     changes += [delete(each) for each, override in overrides if override and override.cluster == record.key]

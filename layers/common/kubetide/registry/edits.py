@@ -1,25 +1,26 @@
 """What applying and deleting have in common: changes that are checked first and then stored, or tried in a dry run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import Field
 
 from kubetide.adapters.deadline import Deadline
-from kubetide.adapters.store.base import MAX_COMMIT_BYTES, MAX_COMMIT_WRITES, RecordChange
+from kubetide.adapters.store.base import RecordChange
+from kubetide.manifests.batch import ManifestKind
 from kubetide.model.base import Model
 from kubetide.model.errors import KubetideError, TooLargeError
 from kubetide.model.findings import Finding
 from kubetide.registry.dry_run import dry_run_of
-from kubetide.reporting.history import Entry, record_done_by_hand
+from kubetide.reporting.history import Entry, record_if_possible
 from kubetide.reporting.results import Result
 from kubetide.state.installation import Installation
-from kubetide.state.records import publish
+from kubetide.state.records import in_commits, publish
 
 
 class Edited(Model):
-    kind: Literal["schedule", "cluster"]
+    kind: ManifestKind
     name: str
     action: Literal["created", "configured", "unchanged", "deleting", "deleted", "kept"]
 
@@ -53,11 +54,11 @@ def carry_out(
 
 
 def _store(installation: Installation, edits: Sequence[Edit], deadline: Deadline) -> None:
-    for number, commit in enumerate(_commits(edits)):
+    for number, commit in enumerate(in_commits((each.changes for each in edits if each.changes), list)):
         try:
             if number and deadline.has_passed:
                 raise TooLargeError("time ran out")
-            publish(installation.store, commit)
+            publish(installation.store, [change for changes in commit for change in changes])
         except KubetideError as failure:
             if number:
                 failure.message += "; earlier manifests were stored, and the same request stores the rest"
@@ -71,7 +72,7 @@ def _record_deletions(installation: Installation, edits: Sequence[Edit], who: st
         Entry(
             at=now,
             cluster=edited.name if edited.kind == "cluster" else None,
-            schedule=edited.name if edited.kind == "schedule" else None,
+            schedule=edited.name if edited.kind != "cluster" else None,
             action="deleted",
             reason=f"the {edited.kind} {edited.name} was deleted",
             who=who,
@@ -79,18 +80,4 @@ def _record_deletions(installation: Installation, edits: Sequence[Edit], who: st
         for edited in (edit.edited for edit in edits)
         if edited.action in ("deleting", "deleted")
     ]
-    record_done_by_hand(installation.store, entries, now)
-
-
-def _commits(edits: Sequence[Edit]) -> Iterator[list[RecordChange]]:
-    """As few as the store's limits allow, so that a usual apply is one atomic write."""
-    commit, size = list[RecordChange](), 0
-    for edit in edits:
-        more = sum(len(change.record.body) + len(change.key) for change in edit.changes if change.record)
-        if len(commit) + len(edit.changes) >= MAX_COMMIT_WRITES or size + more > MAX_COMMIT_BYTES:
-            yield commit
-            commit, size = [], 0
-        commit += edit.changes
-        size += more
-    if commit:
-        yield commit
+    record_if_possible(installation.store, entries, now)

@@ -1,10 +1,10 @@
 """Stored manifests as they are shown, each with its status."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice, tee
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -18,14 +18,24 @@ from kubetide.model.paging import PageQuery, continue_from
 from kubetide.model.sizes import first_that_fit
 from kubetide.model.times import Instant
 from kubetide.policy.progress import Progress, ScheduleState
-from kubetide.policy.schedule import as_label
+from kubetide.policy.schedule import Schedule, TaintingSchedule
 from kubetide.policy.states import State, worst
 from kubetide.state.cluster_state import held_for, read_state, read_states
-from kubetide.state.clusters import effective_manifest, read_cluster
+from kubetide.state.clusters import effective_manifest, read_cluster, with_timed_taints
 from kubetide.state.configuration import read_stored_schedule
 from kubetide.state.installation import Installation
 from kubetide.state.progress import decode_progress
-from kubetide.state.records import CLUSTER, PROGRESS, STATE, StoredManifest, UnreadableRecordError, decode_or_none
+from kubetide.state.records import (
+    CLUSTER,
+    PROGRESS,
+    STATE,
+    TIMED_TAINTS,
+    StoredManifest,
+    UnreadableRecordError,
+    decode_or_none,
+)
+from kubetide.state.timed_taints import decode_timed_taints
+from kubetide.taints.ownership import Tainted, TimedTaint
 
 # Inside the 6 MB that Lambda can return, even if escaping the body a second time doubles it.
 _BYTES_A_PAGE = 2_000_000
@@ -43,6 +53,9 @@ class ManifestStatus(Model):
 class ClusterStatus(ManifestStatus):
     failures: int = Field(description="Reconciles in a row that had a failure.")
     held_for: list[str] = Field(description="The first 20 schedules for which workloads may be held.")
+    timed_taints: list[TimedTaint] = Field(
+        default_factory=list, exclude_if=lambda each: not each, description="Those of its taints that will end."
+    )
 
 
 class ScheduleStatus(ManifestStatus):
@@ -50,6 +63,11 @@ class ScheduleStatus(ManifestStatus):
     desired_replicas: int | Literal["baseline", "keep"]
     at_least: int | None
     active_windows: list[str]
+    taints: list[str] | None = Field(
+        default=None,
+        exclude_if=lambda taints: taints is None,
+        description="Of a TaintSchedule: those that it wants now.",
+    )
     cluster_count: int
     holding_in: list[str] = Field(description="The first 20 clusters where it may hold workloads.")
     suspended: bool
@@ -78,7 +96,8 @@ class ShownPage(Model):
 
 def show(installation: Installation, record: Record, findings: list[Finding] | None = None) -> Shown:
     if record.partition == CLUSTER:
-        shown = _show_cluster(record, installation.store.get(STATE, record.key))
+        others = (installation.store.get(each, record.key) for each in (STATE, TIMED_TAINTS))
+        shown = _show_cluster(record, *others, now=installation.now())
     else:
         shown = _schedule_shower(installation, names_clusters=True)(record)
     if findings:
@@ -90,8 +109,9 @@ def show_page(installation: Installation, partition: str, query: PageQuery) -> S
     store = installation.store
     records, again = tee(store.scan(partition, after=query.after, page=query.limit + 1))
     if partition == CLUSTER:
-        states = {record.key: record for record in store.scan(STATE)}
-        shown = (_show_cluster(record, states.get(record.key)) for record in records)
+        states, timed = ({record.key: record for record in store.scan(each)} for each in (STATE, TIMED_TAINTS))
+        now = installation.now()
+        shown = (_show_cluster(each, states.get(each.key), timed.get(each.key), now=now) for each in records)
     else:
         shower = _schedule_shower(installation)
         shown = (shower(record) for record in records)
@@ -100,18 +120,22 @@ def show_page(installation: Installation, partition: str, query: PageQuery) -> S
     return ShownPage(items=items, continue_=continue_from(keys[-2]) if len(keys) > len(items) else None)
 
 
-def _show_cluster(record: Record, state_record: Record | None) -> Shown:
+def _show_cluster(record: Record, state_record: Record | None, timed: Record | None, *, now: datetime) -> Shown:
     stored, state = decode_or_none(StoredManifest, record), read_state(state_record)
     try:
-        read_cluster(record)
-        manifest, last_error = effective_manifest(stored) if stored else {}, state.last_error
+        tainted = decode_timed_taints(timed).beside(read_cluster(record).spec.taints, now)
+        manifest, last_error = (
+            with_timed_taints(effective_manifest(stored), tainted) if stored else {},
+            state.last_error,
+        )
     except UnreadableRecordError as failure:
-        manifest, last_error = {}, failure.message
+        manifest, last_error, tainted = {}, failure.message, Tainted([], [])
     status = ClusterStatus(
         last_reconcile=state.last_reconcile,
         last_error=last_error,
         failures=state.failures,
         held_for=sorted(filter(None, held_for(state)))[:_MOST_NAMES],
+        timed_taints=tainted.timed,
     )
     return _shown(record, "Cluster", manifest, stored, status)
 
@@ -126,21 +150,22 @@ def _schedule_shower(installation: Installation, *, names_clusters: bool = False
 
     def show_schedule(record: Record) -> Shown:
         stored, (schedule, deleting) = decode_or_none(StoredManifest, record), read_stored_schedule(record)
-        label, placed = as_label(record.key), placer.clusters_of(schedule)
+        label, placed = schedule.label, placer.clusters_of(schedule)
         holding_in = [name for name, labels in holding.items() if label in labels]
         times: list[datetime] = []
+        decided = _decided_by_the_tick(installation, schedule, placed, now)
+        holding_in += [name for name in decided.clusters if name not in holding_in]
         errors = [str(finding) for finding in schedule.errors]
         where = list(dict.fromkeys(name for name in (*placed, *holding_in) if name in clusters))
-        for name in (name for name in where if name in states):
+        keys = [label, ""] if isinstance(schedule, TaintingSchedule) else [record.key, label, ""]
+        for name in (name for name in where if name in states and decided.reaches_clusters):
             times += filter(None, [states[name].last_reconcile])
             by_schedule = states[name].errors_by_schedule
-            errors += [
-                f"{name}: {by_schedule[key]}" for key in dict.fromkeys((record.key, label, "")) if key in by_schedule
-            ]
+            errors += [f"{name}: {by_schedule[key]}" for key in dict.fromkeys(keys) if key in by_schedule]
         seen = {name: progress[name].states[label] for name in where if label in progress.get(name, Progress()).states}
-        state, message = ("failed", errors[0]) if errors else _worst_of(seen)
+        state, message = ("failed", errors[0]) if errors else decided.state or _worst_of(seen)
         status = ScheduleStatus(
-            **Change.of(now, schedule.verdict(now)).model_dump(exclude={"at"}, by_alias=False),
+            **Change.of(now, schedule.verdict(now), schedule).model_dump(exclude={"at"}, by_alias=False),
             name=record.key,
             last_reconcile=max(times, default=None),
             last_error=next(iter(errors), None),
@@ -152,9 +177,39 @@ def _schedule_shower(installation: Installation, *, names_clusters: bool = False
             message=message,
             clusters=where if names_clusters else None,
         )
-        return _shown(record, "ScalingSchedule", stored.manifest if stored else {}, stored, status)
+        kind = "TaintSchedule" if isinstance(schedule, TaintingSchedule) else "ScalingSchedule"
+        return _shown(record, kind, stored.manifest if stored else {}, stored, status)
 
     return show_schedule
+
+
+class _FleetState(NamedTuple):
+    state: tuple[State, str] | None = None  # None if only its clusters' reconciles can say
+    clusters: Sequence[str] = ()  # where it is still at work
+    reaches_clusters: bool = True
+
+
+def _decided_by_the_tick(
+    installation: Installation, schedule: Schedule, members: Sequence[str], now: datetime
+) -> _FleetState:
+    if schedule.placement and (placed := installation.configuration().placements.get(schedule.name)):
+        return _FleetState(placed.state(now), sorted(placed.clusters - placed.members.names))
+    if not isinstance(schedule, TaintingSchedule) or schedule.nodes is not None:
+        return _FleetState()
+    configuration = installation.configuration()
+    tainted = configuration.tainting.clusters_tainted_by(schedule.name)
+    wanted = members if schedule.is_active(now) and schedule.name not in configuration.tainting.deleting else ()
+    for name in (name for name in wanted if name in configuration.clusters):
+        has = configuration.taints_of(name)
+        for other in filter(None, map(has.in_the_way_of, schedule.taints)):
+            return _FleetState(
+                ("failed", f"{name} has {other} already, and kubetide replaces no taint"), tainted, False
+            )
+        if not set(map(str, has.taints)).issuperset(map(str, schedule.taints)):
+            return _FleetState(("waiting", "the next tick adds its taints"), tainted, False)
+    if set(tainted).difference(wanted) and not schedule.is_frozen:
+        return _FleetState(("waiting", "the next tick removes its taints"), tainted, False)
+    return _FleetState(("ready" if wanted or tainted else "asleep", ""), tainted, False)
 
 
 def _worst_of(by_cluster: Mapping[str, ScheduleState]) -> tuple[State | None, str]:

@@ -15,7 +15,7 @@ from kubetide.model.names import ObjectName
 from kubetide.model.paging import PageQuery, continue_from
 from kubetide.model.text import quote
 from kubetide.model.times import Instant, format_time
-from kubetide.reporting.history import Entry, record_done_by_hand
+from kubetide.reporting.history import Entry, record_if_possible
 from kubetide.state.installation import Installation
 from kubetide.state.records import CLUSTER, OVERRIDE, SCHEDULE, StoredOverride, decode_or_none, encode, publish, require
 
@@ -97,4 +97,4 @@ def _record(
         reason=f"override {override.id}: {override.replicas} until {format_time(override.until)}{why}",
         who=who,
     )
-    record_done_by_hand(installation.store, [entry], now)
+    record_if_possible(installation.store, [entry], now)

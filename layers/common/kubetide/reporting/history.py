@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -22,6 +22,7 @@ from kubetide.model.names import NamespaceName, ObjectName
 from kubetide.model.paging import PageQuery, continue_from
 from kubetide.model.times import Instant, format_time
 from kubetide.policy.states import State
+from kubetide.reporting.results import Result
 from kubetide.state.records import Stored, decode_or_none, encode
 
 KEPT = timedelta(days=30)
@@ -39,7 +40,7 @@ class Entry(Stored):
     kind: str | None = None
     namespace: str | None = None
     name: str | None = None
-    action: Literal["scaled", "settled", "failed", "overridden", "cancelled", "deleted", "tainted"]
+    action: Literal["scaled", "settled", "failed", "overridden", "cancelled", "deleted", "tainted", "placed"]
     from_: int | None = Field(default=None, alias="from")
     to: int | None = None
     reason: str
@@ -48,6 +49,10 @@ class Entry(Stored):
     who: str | None = None
     state: State | None = Field(default=None, description="How a change ended: ready, asleep or failed.")
     seconds: int | None = Field(default=None, description="From the change until a reconcile saw how it ended.")
+
+    @classmethod
+    def of(cls, at: datetime, result: Result) -> Self:
+        return cls(at=at, **result.model_dump(exclude={"field", "state", "ready", "message"}))
 
 
 class HistoryQuery(PageQuery):
@@ -74,8 +79,8 @@ def record_history(store: Store, entries: Sequence[Entry], now: datetime) -> Non
         store.append(records)
 
 
-def record_done_by_hand(store: Store, entries: Sequence[Entry], now: datetime) -> None:
-    """What they tell of has happened, so a failure to record it must not make its request look failed."""
+def record_if_possible(store: Store, entries: Sequence[Entry], now: datetime) -> None:
+    """What they tell of has happened, so a failure to record it must not make that look failed."""
     try:
         record_history(store, entries, now)
     except StoreError as failure:

@@ -1,6 +1,7 @@
 """What a reconcile reports."""
 
-from typing import Any, Self
+from collections.abc import Iterable
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -19,7 +20,7 @@ class Result(Model):
     kind: str | None = None
     namespace: str | None = None
     name: str | None = None
-    action: Action
+    action: Literal[Action, "tainted"]
     from_: int | None = Field(default=None, alias="from")
     to: int | None = None
     reason: str
@@ -66,6 +67,10 @@ class Result(Model):
         return cls.failed(reason, schedule=schedule, **place)
 
     @property
+    def is_change(self) -> bool:
+        return self.action in ("scaled", "tainted")
+
+    @property
     def subject(self) -> str:
         return " ".join(filter(None, (self.kind, "/".join(filter(None, (self.namespace, self.name))))))
 
@@ -80,15 +85,20 @@ class TickReport(Model):
     findings: list[Finding] = Field(default_factory=list)
 
     def followed_by(self, later: Self) -> Self:
-        """Both ticks as one: a change stays a change, and gets the state that was seen afterwards."""
-
-        def identity(each: Result) -> object:
-            return each.cluster, each.kind, each.namespace, each.name
-
-        scaled, results = {identity(each): each for each in self.results if each.action == "scaled"}, []
-        for each in later.results:
-            change = scaled.pop(identity(each), None)
-            seen = each.model_dump(include={"state", "ready", "message"})
-            results.append(change.model_copy(update=seen) if change and each.action == "unchanged" else each)
         findings = {str(each): each for each in (*self.findings, *later.findings)}
-        return later.model_copy(update={"results": [*results, *scaled.values()], "findings": list(findings.values())})
+        results = latest_results(self.results, later.results)
+        return later.model_copy(update={"results": results, "findings": list(findings.values())})
+
+
+def latest_results(earlier: Iterable[Result], later: Iterable[Result]) -> list[Result]:
+    """Two ticks' results as one: a change stays a change, and gets the state that was seen afterwards."""
+
+    def identity(each: Result) -> object:
+        return each.cluster, each.kind, each.namespace, each.name
+
+    changes, results = {identity(each): each for each in earlier if each.is_change}, []
+    for each in later:
+        change = changes.pop(identity(each), None)
+        seen = each.model_dump(include={"state", "ready", "message"})
+        results.append(change.model_copy(update=seen) if change and each.action == "unchanged" else each)
+    return [*results, *changes.values()]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kubetide.model.text import quote
 from kubetide.spread.clusters import SpreadCluster
 from kubetide.spread.matching import ClusterIndex, TolerationIndex
-from kubetide.spread.placement import Placement, SpreadConstraint, Strategy
+from kubetide.spread.placement import ClusterAffinity, ClusterAffinityTerm, Placement, SpreadConstraint, Strategy
 
 UNLIMITED_ROOM = 2**32  # above any availableReplicas plus any count held
 NO_ROOM = "has no room"
@@ -24,11 +24,15 @@ class Filtered(NamedTuple):
     dropped: dict[str, str]
 
 
-def filter_clusters(clusters: Sequence[SpreadCluster], placement: Placement, current: Mapping[str, int]) -> Filtered:
-    index = ClusterIndex(clusters)
+def filter_clusters(
+    clusters: Sequence[SpreadCluster], placement: Placement, affinity: ClusterAffinity, current: Mapping[str, int]
+) -> Filtered:
+    index, field = ClusterIndex(clusters), "clusterAffinity"
+    if isinstance(affinity, ClusterAffinityTerm):
+        field = f"clusterAffinities[{quote(affinity.affinity_name)}]"
     reasons = {
-        position: "is in clusterAffinity.exclude" if part == "exclude" else f"does not match clusterAffinity.{part}"
-        for position, part in index.mismatches(placement.cluster_affinity).items()
+        position: f"is in {field}.exclude" if part == "exclude" else f"does not match {field}.{part}"
+        for position, part in index.mismatches(affinity).items()
     }
     tolerations = TolerationIndex(placement.cluster_tolerations)
     constraints = [(each.field, each.spread_by_label) for each in placement.spread_constraints]

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from kubetide.model.base import Model
-from kubetide.model.limits import MAX_SPREAD_CONSTRAINTS
+from kubetide.model.limits import MAX_CLUSTER_AFFINITIES, MAX_SPREAD_CONSTRAINTS
 from kubetide.model.selectors import LabelSelector, Requirement
 from kubetide.model.taint import Toleration
 from kubetide.model.text import quote
@@ -28,6 +28,10 @@ class ClusterAffinity(Model):
     exclude: list[str] | None = None
     label_selector: LabelSelector | None = None
     field_selector: FieldSelector | None = None
+
+
+class ClusterAffinityTerm(ClusterAffinity):
+    affinity_name: str = Field(min_length=1, max_length=253)
 
 
 class SpreadConstraint(Model):
@@ -88,6 +92,12 @@ class Placement(Model):
     """Which clusters may be used, how widely to spread, and how to divide the replicas."""
 
     cluster_affinity: ClusterAffinity = Field(default_factory=ClusterAffinity)
+    cluster_affinities: list[ClusterAffinityTerm] = Field(
+        default_factory=list,
+        max_length=MAX_CLUSTER_AFFINITIES,
+        exclude_if=lambda terms: not terms,
+        description="In place of clusterAffinity. The first that can be met is used.",
+    )
     cluster_tolerations: list[Toleration] = Field(default_factory=list)
     spread_constraints: list[SpreadConstraint] = Field(default_factory=list, max_length=MAX_SPREAD_CONSTRAINTS)
     replica_scheduling: ReplicaScheduling | None = Field(default=None, description="Absent: Duplicated.")
@@ -101,6 +111,15 @@ class Placement(Model):
             if first != index:
                 raise ValueError(f"[{first}] and [{index}] both count {constraint.noun}s; merge them into one")
         return constraints
+
+    @model_validator(mode="after")
+    def _has_clear_affinities(self) -> Self:
+        if self.cluster_affinities and self.cluster_affinity != ClusterAffinity():
+            raise ValueError("give clusterAffinity or clusterAffinities, not both")
+        names = [each.affinity_name for each in self.cluster_affinities]
+        for name in (name for name in names if names.count(name) > 1):
+            raise ValueError(f"two of clusterAffinities are named {quote(name)}; rename one")
+        return self
 
     @property
     def strategy(self) -> Strategy:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import product
 
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding, warning
@@ -10,9 +11,13 @@ from kubetide.spread.advice import advise, listed
 from kubetide.spread.assignment import assign
 from kubetide.spread.budget import WORK_BUDGET, Budget
 from kubetide.spread.candidates import NO_ROOM, filter_clusters, rank
+from kubetide.spread.placement import ClusterAffinity
 from kubetide.spread.request import SpreadPlan, SpreadRequest
 from kubetide.spread.rules import Rule, problem_of, rules_of
 from kubetide.spread.selection import reasons_left_out, refusal, select
+
+# By how near the group came to a plan.
+_CANNOT_BE_MET = ("too_few_groups", "infeasible", "not_enough_capacity")
 
 
 def plan_spread(request: SpreadRequest, *, work_budget: int = WORK_BUDGET) -> SpreadPlan:
@@ -20,8 +25,28 @@ def plan_spread(request: SpreadRequest, *, work_budget: int = WORK_BUDGET) -> Sp
 
     Raises InvalidError with the code too_few_groups, not_enough_capacity, infeasible or undecided.
     """
+    if not (terms := request.placement.cluster_affinities):
+        return _plan_within(request.placement.cluster_affinity, request, work_budget)
+    # A later group that can be met in full comes before an earlier one that needs best effort.
+    attempts = [request.model_copy(update={"best_effort": False}), *([request] if request.best_effort else [])]
+    failures = dict[str, InvalidError]()
+    for attempt, term in product(attempts, terms):
+        try:
+            plan = _plan_within(term, attempt, work_budget // len(terms))
+        except InvalidError as failure:
+            if failure.code not in _CANNOT_BE_MET:
+                raise
+            failures[term.affinity_name] = failure
+        else:
+            return plan.model_copy(update={"affinity_name": term.affinity_name})
+    causes = listed([f"{quote(name)}: {failure.message}" for name, failure in failures.items()], ". ")
+    code = max((each.code for each in failures.values()), key=_CANNOT_BE_MET.index)
+    raise refusal(code, f"none of clusterAffinities can be met. {causes}", "placement.clusterAffinities")
+
+
+def _plan_within(affinity: ClusterAffinity, request: SpreadRequest, work_budget: int) -> SpreadPlan:
     placement, replicas, strategy = request.placement, request.replicas, request.placement.strategy
-    candidates, dropped = filter_clusters(request.clusters or (), placement, request.current)
+    candidates, dropped = filter_clusters(request.clusters or (), placement, affinity, request.current)
     if not candidates:
         if replicas or (placement.spread_constraints and not request.best_effort):
             raise _nothing_eligible(request, dropped)

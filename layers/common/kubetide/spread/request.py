@@ -45,3 +45,6 @@ class SpreadPlan(Model):
     excluded: dict[str, str] = Field(description="Why each of the other clusters was left out.")
     optimal: bool = Field(description="False if the search ran out of budget: the set is valid, but may not be best.")
     findings: list[Finding]
+    affinity_name: str | None = Field(
+        default=None, exclude_if=lambda name: name is None, description="Which of clusterAffinities was used."
+    )

@@ -8,6 +8,8 @@ from kubetide.state.records import STATE, ClusterState, UnreadableRecordError, d
 Holds = dict[tuple[str, str], set[str]]
 
 UNKNOWN_SCHEDULE = ""
+# Stands among the kinds for the taints that kubetide has put on nodes.
+NODE_TAINTS = ("kubetide.dev/v1", "TaintSchedule")
 
 
 def usual_kinds() -> Holds:

@@ -1,19 +1,19 @@
 """Registered clusters, and the taints that are edited on them."""
 
-from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 
-from kubetide.adapters.retries import Retries
-from kubetide.adapters.store.base import Record, Store, put
+from kubetide.adapters.store.base import Record, Store
 from kubetide.manifests.cluster import Cluster
+from kubetide.manifests.metadata import TIMED_TAINTS_ANNOTATION
 from kubetide.model.base import JsonObject
-from kubetide.model.errors import ConflictError, InvalidError
+from kubetide.model.errors import InvalidError
 from kubetide.model.parsing import parse
 from kubetide.model.taint import Taint
 from kubetide.model.text import quote
-from kubetide.state.records import CLUSTER, StoredManifest, UnreadableRecordError, decode, encode, publish, require
-
-_ATTEMPTS = 50
+from kubetide.state.records import CLUSTER, TIMED_TAINTS, StoredManifest, UnreadableRecordError, decode, encode, require
+from kubetide.state.timed_taints import decode_timed_taints
+from kubetide.taints.ownership import Tainted
 
 
 def read_cluster(record: Record) -> Cluster:
@@ -32,44 +32,53 @@ def effective_manifest(stored: StoredManifest) -> JsonObject:
         return stored.manifest
     declared = parse(Cluster, stored.manifest).spec.taints
     taints = {(taint.key, taint.effect): taint for taint in (*declared, *stored.added_taints)}
-    return _with_taints(stored.manifest, list(taints.values()))
+    return with_taints(stored.manifest, list(taints.values()))
 
 
 def require_cluster(store: Store, name: str) -> Cluster:
     return read_cluster(require(store, CLUSTER, name))
 
 
-def registered_clusters(store: Store) -> list[JsonObject]:
-    """The manifests that can be read, by name."""
-    manifests = []
+def registered_clusters(store: Store, now: datetime) -> list[JsonObject]:
+    """The manifests that can be read, by name, with their timed taints."""
+    manifests, timed = [], {each.key: each for each in store.scan(TIMED_TAINTS)}
     for record in store.scan(CLUSTER):
         with suppress(UnreadableRecordError):
-            manifests.append(read_cluster(record).model_dump(exclude_none=True))
+            cluster = read_cluster(record)
+            taints = decode_timed_taints(timed.get(record.key)).beside(cluster.spec.taints, now).taints
+            manifests.append(with_taints(cluster.model_dump(exclude_none=True), taints))
     return manifests
 
 
-def edit_cluster_taints(
-    store: Store, name: str, edit: Callable[[list[Taint]], list[Taint]], dry_run: bool = False
-) -> tuple[list[Taint], list[Taint]]:
-    """The taints before and after. What an edit adds is kept apart from the manifest, so that `apply` keeps it."""
-    retries = Retries(_ATTEMPTS, first_pause=0.001, longest_pause=0.02)
-    while True:
-        record = require(store, CLUSTER, name)
-        before = read_cluster(record).spec.taints
-        after = edit(before)
-        if dry_run or after == before:
-            return before, after
-        stored = decode(StoredManifest, record)
-        declared = [taint for taint in parse(Cluster, stored.manifest).spec.taints if taint in after]
-        added = [taint for taint in after if taint not in declared or taint in stored.added_taints]
-        edited = stored.model_copy(update={"manifest": _with_taints(stored.manifest, declared), "added_taints": added})
-        try:
-            publish(store, [put(encode(CLUSTER, name, edited), record.version)])
-            return before, after
-        except ConflictError:
-            retries.wait_or_raise(ConflictError(f"others keep changing the cluster {quote(name)}; try again"))
+def with_timed_taints(manifest: JsonObject, tainted: Tainted) -> JsonObject:
+    if not tainted.timed:
+        return manifest
+    metadata, timed = manifest["metadata"], ",".join(str(each.taint) for each in tainted.timed)
+    annotations = (metadata.get("annotations") or {}) | {TIMED_TAINTS_ANNOTATION: timed}
+    return with_taints(manifest, tainted.taints) | {"metadata": metadata | {"annotations": annotations}}
 
 
-def _with_taints(manifest: JsonObject, taints: list[Taint]) -> JsonObject:
+def without_timed_taints(manifest: JsonObject) -> JsonObject:
+    """Of a valid manifest."""
+    annotations = dict(manifest["metadata"].get("annotations") or {})
+    if (timed := annotations.pop(TIMED_TAINTS_ANNOTATION, None)) is None:
+        return manifest
+    metadata = {key: value for key, value in manifest["metadata"].items() if key != "annotations"}
+    lasting = [each for each in parse(Cluster, manifest).spec.taints if str(each) not in timed.split(",")]
+    return with_taints(manifest, lasting) | {
+        "metadata": metadata | ({"annotations": annotations} if annotations else {})
+    }
+
+
+def with_lasting_taints(record: Record, taints: list[Taint]) -> Record:
+    """What an edit adds is kept apart from the manifest, so that `apply` keeps it."""
+    stored = decode(StoredManifest, record)
+    declared = [taint for taint in parse(Cluster, stored.manifest).spec.taints if taint in taints]
+    added = [taint for taint in taints if taint not in declared or taint in stored.added_taints]
+    edited = stored.model_copy(update={"manifest": with_taints(stored.manifest, declared), "added_taints": added})
+    return encode(CLUSTER, record.key, edited)
+
+
+def with_taints(manifest: JsonObject, taints: list[Taint]) -> JsonObject:
     spec = {key: value for key, value in manifest["spec"].items() if key != "taints"}
     return manifest | {"spec": spec | ({"taints": [taint.model_dump() for taint in taints]} if taints else {})}

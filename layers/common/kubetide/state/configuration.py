@@ -1,31 +1,37 @@
-"""The stored schedules, clusters and overrides at one moment, and what they mean for each cluster."""
+"""The stored schedules, clusters, overrides and shares at one moment, and what they mean for each cluster."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from kubetide.adapters.store.base import Record, RecordChange, Store
 from kubetide.manifests.cluster import Cluster, Connection
-from kubetide.manifests.cluster_matching import Placer
+from kubetide.manifests.cluster_matching import Placer, choice_of
 from kubetide.manifests.read_schedule import read_schedule
 from kubetide.model.findings import error
+from kubetide.model.text import digest_of
 from kubetide.policy.decision import Policy
 from kubetide.policy.desired import desired_count
 from kubetide.policy.graph import NO_GRAPH, Graph, graph_of
 from kubetide.policy.leads import BegunLeads
 from kubetide.policy.progress import Progress
-from kubetide.policy.schedule import Override, Schedule, as_label, labels_of
+from kubetide.policy.schedule import Override, Schedule, TaintingSchedule, as_label, labels_of
+from kubetide.spread.clusters import SpreadCluster
 from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, held_for
 from kubetide.state.clusters import read_cluster
+from kubetide.state.placed import Placements
+from kubetide.state.placements import StoredShares, decode_shares
 from kubetide.state.records import (
     CLUSTER,
     OVERRIDE,
+    PLACEMENT,
     SCHEDULE,
+    TAINT_SCHEDULE,
+    TIMED_TAINTS,
     ClusterState,
     StoredManifest,
     StoredOverride,
@@ -33,6 +39,9 @@ from kubetide.state.records import (
     decode,
 )
 from kubetide.state.settings import Settings
+from kubetide.state.tainting import Tainting
+from kubetide.state.timed_taints import StoredTimedTaints, decode_timed_taints
+from kubetide.taints.ownership import Tainted
 
 
 class StoredSchedule(NamedTuple):
@@ -42,53 +51,81 @@ class StoredSchedule(NamedTuple):
 
 class _Entry(NamedTuple):
     version: str
-    value: StoredSchedule | Cluster | StoredOverride | UnreadableRecordError
+    value: StoredSchedule | Cluster | StoredOverride | StoredShares | StoredTimedTaints | UnreadableRecordError
 
 
 def read_stored_schedule(record: Record) -> StoredSchedule:
     try:
         stored = decode(StoredManifest, record)
     except UnreadableRecordError as failure:
-        return StoredSchedule(Schedule(record.key, None, errors=(error(failure.code, failure.message),)), None)
-    schedule = read_schedule(stored.manifest)
+        kind = TaintingSchedule if record.partition == TAINT_SCHEDULE else Schedule
+        return StoredSchedule(kind(record.key, None, errors=(error(failure.code, failure.message),)), None)
+    schedule: Schedule
+    if record.partition == TAINT_SCHEDULE:
+        from kubetide.manifests.taint_schedule import check_taint_schedule
+
+        schedule = check_taint_schedule(stored.manifest)[0]
+    else:
+        schedule = read_schedule(stored.manifest)
     return StoredSchedule(
         schedule if schedule.name == record.key else replace(schedule, name=record.key), stored.deleting
     )
 
 
+_READERS: dict[str, Callable[[Record], Any]] = {
+    SCHEDULE: read_stored_schedule,
+    CLUSTER: read_cluster,
+    OVERRIDE: partial(decode, StoredOverride),
+    TAINT_SCHEDULE: read_stored_schedule,
+    TIMED_TAINTS: decode_timed_taints,
+    PLACEMENT: decode_shares,
+}
+
+
 class Configuration:
     def __init__(self, entries: Mapping[tuple[str, str], _Entry]) -> None:
         self._entries = entries
-        self.clusters: dict[str, Cluster] = {}
+        self.clusters: dict[str, Cluster]
         self.schedules: list[Schedule] = []
         self.deleting: dict[str, str] = {}
         self.unreadable: dict[tuple[str, str], str] = {}
         self._overrides: defaultdict[str, list[Override]] = defaultdict(list)
+        self._by_label: dict[str, Schedule] = {}
+        values = defaultdict[str, dict[str, Any]](dict)
         for (partition, key), (_, value) in entries.items():
-            if isinstance(value, Cluster):
-                self.clusters[key] = value
-            elif isinstance(value, StoredOverride):
-                self._overrides[value.cluster].append(_override(value))
-            elif isinstance(value, UnreadableRecordError):
+            if isinstance(value, UnreadableRecordError):
                 self.unreadable[partition, key] = value.message
-            elif value.deleting:
-                self.deleting[key] = value.deleting
             else:
-                self.schedules.append(value.schedule)
-        stored = (value.schedule for _, value in entries.values() if isinstance(value, StoredSchedule))
-        self._by_label = {as_label(each.name): each for each in stored}
+                values[partition][key] = value
+        self.clusters, self._shares = values[CLUSTER], values[PLACEMENT]
+        for override in values[OVERRIDE].values():
+            self._overrides[override.cluster].append(_override(override))
+        for key, (schedule, deleting) in values[SCHEDULE].items():
+            self._by_label[schedule.label] = schedule
+            if deleting:
+                self.deleting[key] = deleting
+            else:
+                self.schedules.append(schedule)
+
+        def versioned(partition: str) -> Iterator[tuple[Any, str, str | None]]:
+            return ((each, self.version(partition, key), how) for key, (each, how) in values[partition].items())
+
+        placer = Placer(self.clusters)
+        self.tainting = Tainting(versioned(TAINT_SCHEDULE), values[TIMED_TAINTS], placer)
+        placed = (each for each in versioned(SCHEDULE) if each[0].placement and each[0].targets)
+        self.placements = Placements(placed, self._shares, placer, self._spread_cluster)
         self._is_ordered = any(each.is_ordered for each in self._by_label.values())
         self._graphs: dict[tuple[int, ...], Graph] = {}
         self._broken = labels_of(each.name for each in self.schedules if each.errors)
         self._orphaned = labels_of(name for name, how in self.deleting.items() if how == "orphan")
-        self._groups, self._groups_of = _group_by_placement(self.schedules, self.clusters)
+        self._groups, self._groups_of = _group_by_clusters(self.schedules, placer)
 
     @classmethod
     def load(cls, store: Store, previous: "Configuration | None" = None) -> Self:
         """What has not changed since `previous` is not parsed again."""
         known = previous._entries if previous else {}
         entries = {}
-        for record in chain.from_iterable(map(store.scan, (SCHEDULE, CLUSTER, OVERRIDE))):
+        for record in chain.from_iterable(map(store.scan, _READERS)):
             entry = known.get((record.partition, record.key))
             entries[record.partition, record.key] = (
                 entry if entry and entry.version == record.version else _read(record)
@@ -99,12 +136,28 @@ class Configuration:
         entries = dict(self._entries)
         for change in changes:
             entries.pop((change.partition, change.key), None)
-            if change.record and change.partition in (SCHEDULE, CLUSTER, OVERRIDE):
+            if change.record and change.partition in _READERS:
                 entries[change.partition, change.key] = _read(change.record)
         return Configuration(entries)
 
     def version(self, partition: str, key: str) -> str:
         return self._entries[partition, key].version
+
+    def version_if(self, partition: str, key: str) -> str | None:
+        return entry.version if (entry := self._entries.get((partition, key))) else None
+
+    def unused_shares(self) -> list[str]:
+        """Those of a schedule that cannot be read stay, since it may well have a placement."""
+        return [name for name in self._shares if name not in self.placements and as_label(name) not in self._broken]
+
+    def taints_of(self, cluster: str) -> Tainted:
+        return (self.tainting.timed.get(cluster) or StoredTimedTaints()).beside(self.clusters[cluster].spec.taints)
+
+    def _spread_cluster(self, name: str) -> SpreadCluster:
+        spec = self.clusters[name].spec
+        traits = {field: getattr(spec, field) for field in SpreadCluster.model_fields.keys() - {"name", "labels"}}
+        traits["taints"] = self.taints_of(name).taints
+        return SpreadCluster(name=name, labels=self.clusters[name].metadata.labels, **traits)
 
     @cached_property
     def _same_connection(self) -> dict[str, list[str]]:
@@ -135,7 +188,8 @@ class Configuration:
         return [self._by_label[as_label(name)] for name, how in self.deleting.items() if how == "release"]
 
     def has_schedules(self, cluster: str) -> bool:
-        return bool(self._groups_of.get(cluster))
+        has_taints = self.tainting.of_nodes.get(cluster) or self.tainting.expiries(cluster)
+        return bool(self._groups_of.get(cluster) or self.placements.letting_go(cluster) or has_taints)
 
     def schedules_on(self, cluster: str) -> list[Schedule]:
         return [schedule for group in self._groups_of.get(cluster, ()) for schedule in self._groups[group]]
@@ -147,30 +201,43 @@ class Configuration:
         return self._graphs.get(groups, NO_GRAPH)
 
     def policy(
-        self, cluster: str, state: ClusterState, progress: Progress, settings: Settings, *, adopt: bool = False
+        self,
+        cluster: str,
+        state: ClusterState,
+        progress: Progress,
+        settings: Settings,
+        at: datetime,
+        *,
+        adopt: bool = False,
     ) -> Policy:
-        schedules = self.schedules_on(cluster)
+        selecting, placements, tainting = self.schedules_on(cluster), self.placements, self.tainting
+        schedules = [placements[each.name].on(cluster, at) if each.name in placements else each for each in selecting]
+        schedules += [each.on(cluster, at) for each in placements.letting_go(cluster)]
+        taint_schedules = tainting.of_nodes.get(cluster, [])
+        known = self._by_label.keys() | {each.label for each in tainting.schedules.values()}
         # A hold is recorded before it is made. One that this name never made belongs to a second registration.
-        own = held_for(state) | labels_of(each.name for each in schedules)
+        own = held_for(state) | {each.label for each in (*schedules, *taint_schedules)}
         retiring = self._retiring(cluster, state, progress)
         return Policy(
             installation=settings.installation,
             schedules=schedules,
             cluster=cluster,
             leaves=self.moved_from(cluster),
-            unrecorded=frozenset() if UNKNOWN_SCHEDULE in own else frozenset(self._by_label.keys() - own),
+            unrecorded=frozenset() if UNKNOWN_SCHEDULE in own else frozenset(known - own),
             overrides=self._overrides.get(cluster, ()),
             protected=settings.protected_namespaces,
             adopt=adopt,
-            broken=self._broken,
-            orphaned=self._orphaned,
-            graph=graph_of(schedules, retiring) if retiring else self.graph_on(cluster),
+            broken=self._broken.union(each.label for each in tainting.broken),
+            orphaned=self._orphaned.union(each.label for each in tainting.orphaned),
+            graph=graph_of(selecting, retiring) if retiring else self.graph_on(cluster),
+            taint_schedules=taint_schedules,
         )
 
     def _retiring(self, cluster: str, state: ClusterState, progress: Progress) -> list[Schedule]:
         """The schedules that no longer apply here or cannot be read, and whose workloads still have their order."""
         placer = Placer({cluster: self.clusters[cluster]})
         labels = held_for(state) | labels_of(each.name for each in self.releasing() if placer.clusters_of(each))
+        labels |= labels_of(each.name for each in self.placements.letting_go(cluster))
         labels |= self._broken & (progress.states.keys() | labels_of(progress.depends_on))
         labels -= self._orphaned | labels_of(each.name for each in self.schedules_on(cluster))
         found = (self._by_label[label] for label in sorted(labels) if label in self._by_label)
@@ -181,8 +248,13 @@ class Configuration:
 
         @cache
         def group_digest(group: int) -> str:
-            schedules = self._groups[group]
-            return _digest(f"{self.version(SCHEDULE, each.name)} {each.verdict(at).desired}" for each in schedules)
+            return digest_of(map(schedule_part, self._groups[group]))
+
+        def schedule_part(schedule: Schedule) -> str:
+            placed = self.placements.get(schedule.name)
+            return (
+                f"{placed.digest() if placed else self.version(SCHEDULE, schedule.name)} {schedule.verdict(at).desired}"
+            )
 
         leads = BegunLeads(at)
 
@@ -192,17 +264,15 @@ class Configuration:
             yield from sorted(map(group_digest, self._groups_of.get(cluster, ())))
             yield from (each.id for each in self._overrides.get(cluster, ()) if at < each.until)
             yield from leads.of(self.graph_on(cluster), self._overrides.get(cluster, ()))
+            yield from (each.digest() for each in self.placements.letting_go(cluster))
+            yield from self.tainting.digest_parts(cluster, at)
 
-        return {cluster: _digest(parts(cluster)) for cluster in clusters}
+        return {cluster: digest_of(parts(cluster)) for cluster in clusters}
 
 
 def _read(record: Record) -> _Entry:
-    if record.partition == SCHEDULE:
-        return _Entry(record.version, read_stored_schedule(record))
     try:
-        return _Entry(
-            record.version, (read_cluster(record) if record.partition == CLUSTER else decode(StoredOverride, record))
-        )
+        return _Entry(record.version, _READERS[record.partition](record))
     except UnreadableRecordError as failure:
         return _Entry(record.version, failure)
 
@@ -219,19 +289,13 @@ def _override(stored: StoredOverride) -> Override:
     return Override(stored.id, desired, stored.until, stored.author, stored.namespace, stored.schedule, stored.reason)
 
 
-def _digest(parts: Iterable[str]) -> str:
-    return hashlib.blake2b("\n".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
-
-
-def _group_by_placement(
-    schedules: Sequence[Schedule], clusters: Mapping[str, Cluster]
+def _group_by_clusters(
+    schedules: Sequence[Schedule], placer: Placer
 ) -> tuple[list[list[Schedule]], dict[str, list[int]]]:
     """Schedules that name the same clusters form a group, so the cost is not schedules times clusters."""
     groups: defaultdict[object, list[Schedule]] = defaultdict(list)
     for schedule in schedules:
-        selector = schedule.cluster_selector
-        groups[selector.model_dump_json() if selector else schedule.clusters].append(schedule)
-    placer = Placer(clusters)
+        groups[choice_of(schedule)].append(schedule)
     groups_of: defaultdict[str, list[int]] = defaultdict(list)
     for index, group in enumerate(groups.values()):
         for name in placer.clusters_of(group[0]):

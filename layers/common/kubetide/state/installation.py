@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kubetide.adapters.store.base import Store
     from kubetide.manifests.cluster import Connection
     from kubetide.state.configuration import Configuration
+    from kubetide.state.placements import Observations
     from kubetide.state.settings import Settings
 
 
@@ -36,6 +37,7 @@ class Installation:
         self.tick_soon: Callable[[], None] = lambda: None  # set by a host that ticks by itself
         self._lock = threading.Lock()
         self._cached: tuple[str | None, Configuration | None] = (None, None)
+        self._observations: dict[str, Observations] = {}
 
     @classmethod
     def from_environment(cls, *, allow_local: bool = False, kubeconfig: str | None = None) -> Self:
@@ -75,6 +77,12 @@ class Installation:
                 self._cached = (current, configuration)
             return configuration
 
+    def observations(self) -> dict[str, Observations]:
+        from kubetide.state.placements import read_observations
+
+        self._observations = observations = read_observations(self.store, self._observations)
+        return observations
+
     def act_now(self, cluster: str, why: str) -> None:
         """Has the cluster reconciled without waiting for the minute. If that fails, the next tick does it."""
         if not self.settings.queue_url:
@@ -89,7 +97,7 @@ class Installation:
     def registered_clusters(self) -> list[JsonObject]:
         from kubetide.state.clusters import registered_clusters
 
-        return registered_clusters(self.store)
+        return registered_clusters(self.store, self.now())
 
     def connect(self, name: str) -> KubeClient:
         from kubetide.state.clusters import require_cluster

@@ -1,12 +1,21 @@
 """What is stored, in format 1. Every later release has to read these, so a field is never renamed or removed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, TypeVar
 
 from pydantic import ConfigDict, Field
 
-from kubetide.adapters.store.base import ANY_VERSION, FORMAT, Record, RecordChange, Store, put
+from kubetide.adapters.store.base import (
+    ANY_VERSION,
+    FORMAT,
+    MAX_COMMIT_BYTES,
+    MAX_COMMIT_WRITES,
+    Record,
+    RecordChange,
+    Store,
+    put,
+)
 from kubetide.model.base import JsonObject, Model, Replicas
 from kubetide.model.errors import InvalidError, KubetideError, NotFoundError
 from kubetide.model.limits import MAX_NESTING
@@ -18,8 +27,10 @@ from kubetide.model.text import quote
 from kubetide.model.times import Instant
 
 M = TypeVar("M", bound=Model)
+T = TypeVar("T")
 
 SCHEDULE, CLUSTER, OVERRIDE, STATE, PROGRESS = "schedule", "cluster", "override", "state", "progress"
+TAINT_SCHEDULE, TIMED_TAINTS, PLACEMENT, OBSERVED = "taintschedule", "taints", "placement", "observed"
 _GENERATION = ("meta", "generation")
 
 
@@ -30,7 +41,7 @@ class Stored(Model):
 
 
 class StoredManifest(Stored):
-    """A schedule or a cluster, under its name."""
+    """A schedule, a TaintSchedule or a cluster, under its name."""
 
     manifest: JsonObject
     set_name: str | None = Field(default=None, alias="set")
@@ -98,6 +109,13 @@ def decode_or_none(model: type[M], record: Record | None) -> M | None:
         return None
 
 
+def decode_or_blank(record: Record | None, blank: M) -> M:
+    """For what the tick works out again if it is corrupt. Raises UnreadableRecordError for a later format."""
+    if record and is_from_later_release(record):
+        return decode(type(blank), record)
+    return decode_or_none(type(blank), record) or blank
+
+
 def is_from_later_release(record: Record) -> bool:
     return isinstance(record.format, int) and record.format > FORMAT
 
@@ -110,11 +128,26 @@ def require(store: Store, partition: str, name: str) -> Record:
 
 
 def generation(store: Store) -> str | None:
-    """It changes with every schedule, cluster and override, so a cache of them needs only this one read."""
+    """It changes with every record of the configuration, so a cache of them needs only this one read."""
     record = store.get(*_GENERATION)
     return record.version if record else None
 
 
 def publish(store: Store, changes: Sequence[RecordChange]) -> None:
-    """Commits changes of schedules, clusters or overrides, together with a new generation."""
+    """Commits changes of the configuration, together with a new generation."""
     store.commit([*changes, put(Record(*_GENERATION, "{}"), ANY_VERSION)])
+
+
+def in_commits(items: Iterable[T], changes_of: Callable[[T], Sequence[RecordChange]]) -> Iterator[list[T]]:
+    """In as few groups as the store's limits allow to be published. The changes of one item stay together."""
+    group, writes, size = list[T](), 0, 0
+    for item in items:
+        changes = changes_of(item)
+        more = sum(len(change.record.body) + len(change.key) for change in changes if change.record)
+        if group and (writes + len(changes) >= MAX_COMMIT_WRITES or size + more > MAX_COMMIT_BYTES):
+            yield group
+            group, writes, size = [], 0, 0
+        group.append(item)
+        writes, size = writes + len(changes), size + more
+    if group:
+        yield group

@@ -7,7 +7,7 @@ from typer.core import TyperArgument, TyperCommand, TyperGroup
 # By flag. A flag that takes one of a few words is left out, because Typer lists the words.
 _PLACEHOLDERS = {
     **dict.fromkeys(("--filename", "--kubeconfig", "--svg", "--tls-cert", "--tls-key"), "FILE"),
-    **dict.fromkeys(("--cluster", "--context", "--key", "--namespace", "--schedule", "--set"), "NAME"),
+    **dict.fromkeys(("--cluster", "--context", "--key", "--namespace", "--region", "--schedule", "--set"), "NAME"),
     **dict.fromkeys(("--baseline", "--days", "--limit", "--port", "--replicas"), "N"),
     **dict.fromkeys(("--at", "--from", "--until"), "TIME"),
     **dict.fromkeys(("--allow-host", "--host"), "HOST"),
@@ -28,15 +28,17 @@ _EXAMPLES = {
     "taint": (
         "nodes node-1 node-2 dedicated=batch:NoSchedule",
         "nodes -l pool=spot draining:NoExecute --dry-run",
+        "cluster --region eu-west-1 maintenance:NoExecute --for 2h --wait",
         "cluster prod-eu maintenance-",
     ),
     "apply": ("-f office-hours.yaml --cluster dev-eu", "-f fleet/ --set platform --prune --dry-run"),
-    "get": ("schedules", "cluster dev-eu -o yaml"),
+    "get": ("schedules", "placements", "cluster dev-eu -o yaml"),
     "delete": ("schedule office-hours --dry-run", "schedule shop orders-db --wait"),
     "wake": ("--cluster dev-eu -n shop --for 2h --reason 'late release' --wait",),
     "sleep": ("--cluster dev-eu -n shop --until 2027-03-01T08:00+01:00",),
     "override": ("--cluster prod-eu -n shop --replicas 10 --for 3h",),
     "status": ("--cluster dev-eu -n shop", "-f office-hours.yaml --context dev"),
+    "rebalance": ("checkout --dry-run", "checkout --wait"),
     "explain": ("deployment/web --cluster dev-eu -n shop",),
     "check": ("dev-eu",),
     "history": ("--cluster dev-eu --since 12h",),

@@ -29,3 +29,5 @@ At: TypeAlias = Annotated[str | None, typer.Option(help="Decide as at this time,
 Wait: TypeAlias = Annotated[bool, typer.Option("--wait", help="Until all has settled. Exit 1 if something fails.")]
 Timeout: TypeAlias = Annotated[str, typer.Option(help="How long --wait waits at most.")]
 TIMEOUT = "15m"
+For: TypeAlias = Annotated[str | None, typer.Option("--for", help="How long: 45m, 2h, 3d.")]
+Until: TypeAlias = Annotated[str | None, typer.Option(help="A time with an offset: 2027-03-01T17:00+01:00.")]

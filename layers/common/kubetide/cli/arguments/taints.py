@@ -10,7 +10,7 @@ from kubetide.model.text import quote
 
 _NODE_WORDS = ("nodes", "node", "no", "nodes.v1.", "node.v1.")
 _CLUSTER_WORDS = ("cluster", "clusters")
-_SWITCHES = ("--all", "--overwrite", "--strict", "--force")
+_SWITCHES = ("--all", "--overwrite", "--strict", "--force", "--wait")
 _TRUE = ("1", "t", "true")
 _FALSE = ("0", "f", "false")
 _DRY_RUNS = {"": "client", **dict.fromkeys(_TRUE, "client"), **dict.fromkeys(_FALSE, "none")}

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from time import monotonic
 
 import typer
 
 from kubetide.model.duration import parse_duration
 from kubetide.model.text import quote
-from kubetide.model.times import check_offset, check_year, parse_time
+from kubetide.model.times import check_offset, check_year, format_time, parse_time
 
 
 def time_flag(text: str, flag: str, *, needs_offset: bool = False) -> datetime:
@@ -30,6 +30,14 @@ def duration_flag(text: str, flag: str) -> timedelta:
     if duration < timedelta(seconds=1):
         raise typer.BadParameter(f"{quote(text)} is not a duration such as 45m, 2h or 3d", param_hint=flag)
     return duration
+
+
+def expiry_flags(duration: str | None, until: str | None) -> str | None:
+    if duration and until:
+        raise typer.BadParameter("give either --for 2h or --until TIME")
+    if duration:
+        return format_time(datetime.now(UTC) + duration_flag(duration, "--for"))
+    return format_time(time_flag(until, "--until", needs_offset=True)) if until else None
 
 
 def clock_from(start: datetime) -> Callable[[], datetime]:

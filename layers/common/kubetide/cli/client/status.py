@@ -3,10 +3,32 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from kubetide.cli.client.api import Api, local_installation, path_of
+from kubetide.model.base import JsonObject
 from kubetide.model.errors import KubetideError
 from kubetide.model.limits import MAX_STATUS_PAGE
 from kubetide.model.parsing import parse
-from kubetide.reporting.status import StatusPage, StatusReport, TargetStatus
+from kubetide.policy.states import State
+from kubetide.reporting.status import StatusPage, StatusReport, TargetStatus, overall
+
+
+def taint_deletion_status(api: Api, names: Sequence[str]) -> StatusReport:
+    items = []
+    for name in names:
+        status = _status_of(api, "taintschedules", name)
+        state: State = "asleep" if status is None else "failed" if status["state"] == "failed" else "stopping"
+        message = "" if status is None else status["lastError"] or "it is being deleted"
+        items.append(TargetStatus(kind="TaintSchedule", name=name, state=state, message=message))
+    return StatusReport(state=overall(items), items=items)
+
+
+def _status_of(api: Api, plural: str, name: str) -> JsonObject | None:
+    """None once it is gone."""
+    try:
+        return dict(api.request("GET", path_of(plural, name))["status"])
+    except KubetideError as failure:
+        if failure.code != "not_found":
+            raise
+        return None
 
 
 def clusters_of(api: Api, schedule: str | None) -> list[str]:
@@ -29,12 +51,7 @@ def deletion_status(api: Api, clusters: Mapping[str, Sequence[str]]) -> StatusRe
     """For deleted schedules, each with its clusters: their workloads, and each record that is still there."""
     parts = [StatusReport(state="ready", items=[])]  # nothing is left of one that has finished
     for name, its_clusters in clusters.items():
-        try:
-            api.request("GET", path_of("schedules", name))
-        except KubetideError as failure:
-            if failure.code != "not_found":
-                raise
-        else:
+        if _status_of(api, "schedules", name):
             record = TargetStatus(kind="ScalingSchedule", name=name, state="stopping", message="it is being deleted")
             parts.append(StatusReport(state=record.state, items=[record]))
         parts.append(fetch_status(api, its_clusters, None, name))
@@ -42,7 +59,7 @@ def deletion_status(api: Api, clusters: Mapping[str, Sequence[str]]) -> StatusRe
 
 
 def with_ticks(
-    look: Callable[[], StatusReport], endpoint: str | None, clusters: Sequence[str]
+    look: Callable[[], StatusReport], endpoint: str | None, clusters: Sequence[str] | None = None
 ) -> Callable[[], StatusReport]:
     """Nothing else may be ticking a local store, so a wait reconciles its clusters before each look."""
     if endpoint:

@@ -8,7 +8,7 @@ import typer
 
 from kubetide.cli.arguments import options
 from kubetide.cli.arguments.options import Format
-from kubetide.cli.arguments.times import duration_flag, time_flag
+from kubetide.cli.arguments.times import expiry_flags
 from kubetide.cli.client.api import Api, open_api, path_of
 from kubetide.cli.client.status import fetch_status, with_ticks
 from kubetide.cli.output.printing import print_data, say, tell
@@ -16,15 +16,13 @@ from kubetide.cli.output.results import print_status
 from kubetide.cli.waiting import exit_with, timeout_flag, wait_until_settled
 from kubetide.model.base import JsonObject
 from kubetide.model.limits import MAX_REPLICAS
-from kubetide.model.times import format_time, parse_time
+from kubetide.model.times import parse_time
 from kubetide.reporting.status import StatusReport
 
 app = typer.Typer()
 
 Cluster: TypeAlias = Annotated[str, typer.Option("--cluster", help="A registered cluster.")]
 Namespace: TypeAlias = Annotated[str | None, typer.Option("--namespace", "-n", help="Without it, the whole cluster.")]
-For: TypeAlias = Annotated[str | None, typer.Option("--for", help="How long: 45m, 2h, 3d.")]
-Until: TypeAlias = Annotated[str | None, typer.Option(help="A time with an offset: 2027-03-01T17:00+01:00.")]
 ScheduleName: TypeAlias = Annotated[str | None, typer.Option("--schedule", help="Only this schedule's workloads.")]
 Reason: TypeAlias = Annotated[
     str | None, typer.Option(help="Why the override was made. It is shown with the override.")
@@ -37,8 +35,8 @@ def _add_command(name: str, replicas: int | str, summary: str) -> None:
         call: typer.Context,
         cluster: Cluster,
         namespace: Namespace = None,
-        duration: For = None,
-        until: Until = None,
+        duration: options.For = None,
+        until: options.Until = None,
         schedule: ScheduleName = None,
         reason: Reason = None,
         wait: options.Wait = False,
@@ -60,8 +58,8 @@ def override(
     replicas: Annotated[int, typer.Option(min=0, max=MAX_REPLICAS, help="The count for each workload.")],
     cluster: Cluster,
     namespace: Namespace = None,
-    duration: For = None,
-    until: Until = None,
+    duration: options.For = None,
+    until: options.Until = None,
     schedule: ScheduleName = None,
     reason: Reason = None,
     wait: options.Wait = False,
@@ -75,10 +73,8 @@ def override(
 
 
 def _expiry(duration: str | None, until: str | None) -> str:
-    if duration and not until:
-        return format_time(datetime.now(UTC) + duration_flag(duration, "--for"))
-    if until and not duration:
-        return format_time(time_flag(until, "--until", needs_offset=True))
+    if expiry := expiry_flags(duration, until):
+        return expiry
     raise typer.BadParameter("an override expires: give either --for 2h or --until TIME")
 
 

@@ -39,12 +39,12 @@ def preview(
     charts, data = [], []
     schedules = [each.checked.schedule for each in manifests if each.checked.schedule]
     needs = Needs(list(graphs_of(schedules, clusters_in(manifests))))
-    for schedule in schedules:
+    for schedule in filter(None, (each.checked.any_schedule for each in manifests)):
         timetable = running_timetable(schedule)
         first, end = local_days(timetable, written or datetime.combine(datetime.now(timetable.zone), time()), days)
         changes = timeline(timetable, first, end, needs.of(schedule, first, end))
-        charts.append(chart := chart_of(schedule.name, timetable, changes, end, baseline))
-        listed = [Change.of(*change).model_dump() for change in changes] if output is not Format.TEXT else []
+        charts.append(chart := chart_of(schedule, timetable, changes, end, baseline))
+        listed = [Change.of(*change, schedule).model_dump() for change in changes] if output is not Format.TEXT else []
         data.append({"name": schedule.name, "timezone": chart.zone, **chart.totals(), "changes": listed})
     if not charts:
         raise InvalidError(f"no schedule to preview in {', '.join(files)}")

@@ -1,7 +1,7 @@
 """kubetide apply, get and delete."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 from typing import Annotated, TypeAlias
@@ -12,9 +12,10 @@ from kubetide.cli.arguments import options
 from kubetide.cli.arguments.flags import refuse_given
 from kubetide.cli.arguments.options import Format
 from kubetide.cli.client.api import Api, Query, open_api, path_of
-from kubetide.cli.client.status import clusters_of, deletion_status, with_ticks
+from kubetide.cli.client.status import clusters_of, deletion_status, taint_deletion_status, with_ticks
 from kubetide.cli.manifests import FileManifest, read_manifests, require_no_errors
-from kubetide.cli.output.printing import print_data, print_table, say, tell
+from kubetide.cli.output.listings import print_listing
+from kubetide.cli.output.printing import print_data, say, tell
 from kubetide.cli.output.results import print_results
 from kubetide.cli.waiting import exit_with, timeout_flag, wait_until_settled
 from kubetide.manifests.batch import adopting, placed_on
@@ -27,45 +28,17 @@ from kubetide.reporting.results import Result
 
 app = typer.Typer()
 
-KindArgument: TypeAlias = Annotated[str, typer.Argument(metavar="KIND", help="schedule, cluster or override.")]
+_KINDS = ("schedule", "taintschedule", "cluster", "override", "placement")
+_KINDS_IN_WORDS = f"{', '.join(_KINDS[:-1])} or {_KINDS[-1]}"
+
+KindArgument: TypeAlias = Annotated[str, typer.Argument(metavar="KIND", help=f"{_KINDS_IN_WORDS}.")]
 
 Force: TypeAlias = Annotated[
-    bool, typer.Option("--force", help="Even if a schedule without windows loses its last dependent.")
+    bool,
+    typer.Option("--force", help="Even if a dependency then sleeps for good, or a placed workload loses replicas."),
 ]
 
-_KINDS = ("schedule", "cluster", "override")
 _IN_MANIFEST = re.compile(r"manifests\[(\d+)\]\.")
-
-
-def _desired(status: JsonObject) -> str:
-    return str(status["desiredReplicas"]) + (f", at least {status['atLeast']}" if status["atLeast"] else "")
-
-
-def _state(status: JsonObject) -> str:
-    return "deleting" if status["deleting"] else "suspended" if status["suspended"] else status.get("state") or "active"
-
-
-_COLUMNS: dict[str, dict[str, Callable[[JsonObject], object]]] = {
-    "schedule": {
-        "NAME": lambda item: item["status"]["name"],
-        "STATE": lambda item: _state(item["status"]),
-        "DESIRED": lambda item: _desired(item["status"]),
-        "WINDOWS": lambda item: ",".join(item["status"]["activeWindows"]),
-        "CLUSTERS": lambda item: item["status"]["clusterCount"],
-        "HOLDING IN": lambda item: ",".join(item["status"]["holdingIn"]),
-        "LAST RECONCILE": lambda item: item["status"]["lastPass"],
-        "LAST ERROR": lambda item: item["status"]["lastError"],
-        "MESSAGE": lambda item: None if item["status"]["lastError"] else item["status"].get("message"),
-    },
-    "cluster": {
-        "NAME": lambda item: item["metadata"].get("name"),
-        "CONNECTION": lambda item: ",".join(key for key, way in item["spec"].get("connection", {}).items() if way),
-        "HELD FOR": lambda item: ",".join(item["status"]["heldFor"]),
-        "LAST RECONCILE": lambda item: item["status"]["lastPass"],
-        "LAST ERROR": lambda item: item["status"]["lastError"],
-    },
-}
-_OVERRIDE_FIELDS = ("id", "cluster", "namespace", "schedule", "replicas", "until", "author", "reason")
 
 
 @app.command("apply")
@@ -109,7 +82,7 @@ def get(
     endpoint: options.Endpoint = None,
     output: options.Output = Format.TEXT,
 ) -> None:
-    """Show schedules, clusters or overrides."""
+    """Show schedules, clusters, overrides, or the shares of placements."""
     kind, names = _kind_and_names(kind, [name] if name else [])
     if len(names) > 1:
         raise typer.BadParameter(f"give one name, or none to list every {kind}", param_hint="NAME")
@@ -122,10 +95,8 @@ def get(
         print_data(items[0] if names else {"apiVersion": "v1", "kind": "List", "items": items}, output)
     elif not items:
         tell(f"no {kind}s")
-    elif kind == "override":
-        print_table(list(map(str.upper, _OVERRIDE_FIELDS)), [list(map(item.get, _OVERRIDE_FIELDS)) for item in items])
     else:
-        print_table(list(_COLUMNS[kind]), [[cell(item) for cell in _COLUMNS[kind].values()] for item in items])
+        print_listing(kind, items)
 
 
 @app.command("delete")
@@ -145,12 +116,14 @@ def delete(
 ) -> None:
     """Delete schedules or clusters, or cancel overrides. A schedule's workloads return to baseline."""
     kind, names = _kind_and_names(kind, names or [])
+    if kind == "placement":
+        raise typer.BadParameter("a placement goes with its schedule; delete that", param_hint="KIND")
     if not names:
         raise typer.BadParameter(f"name the {kind} to delete", param_hint="NAME")
     if kind == "override":
         refuse_given(call, "--orphan", because="an override has no holds of its own to drop")
     if kind != "schedule":
-        refuse_given(call, "--force", "--wait", because="it is for schedules")
+        refuse_given(call, "--force", *["--wait"] * (kind != "taintschedule"), because="it is for schedules")
     if dry_run:
         refuse_given(call, "--wait", because="a dry run changes nothing to wait for")
     api, patience = open_api(endpoint), timeout_flag(call, wait, timeout)
@@ -162,10 +135,13 @@ def delete(
         if patience:
             look = with_ticks(partial(deletion_status, api, clusters), endpoint, list(chain(*clusters.values())))
             raise exit_with(wait_until_settled(look, patience)[1])
-    elif kind == "cluster":
+    elif kind != "override":
         for name in names if len(names) > 1 else ():
             api.request("GET", path_of(f"{kind}s", name))  # a typo in the last name must not leave the job half done
         _print_edits([api.request("DELETE", path_of(f"{kind}s", name), query=query) for name in names], output)
+        if patience:
+            look = with_ticks(partial(taint_deletion_status, api, names), endpoint)
+            raise exit_with(wait_until_settled(look, patience)[1])
     else:
         _cancel(api, names, output, dry_run=dry_run)
 
@@ -184,7 +160,7 @@ def _cancel(api: Api, names: Sequence[str], output: Format, *, dry_run: bool) ->
 
 def _warn_of_unused_flags(manifests: Sequence[FileManifest], clusters: list[str], *, adopt: bool) -> None:
     """These depend on the files, and a pipeline gives the same flags with all of its files, so they are not refused."""
-    schedules = [each.checked.schedule for each in manifests if each.checked.schedule]
+    schedules = [each.checked.any_schedule for each in manifests if each.checked.any_schedule]
     for each in schedules:
         if clusters and each.names_clusters and set(each.clusters) != set(clusters):
             tell(f"warning: {each.name} names its own clusters, so --cluster does not apply to it")
@@ -195,18 +171,18 @@ def _warn_of_unused_flags(manifests: Sequence[FileManifest], clusters: list[str]
 
 def _to_send(manifest: FileManifest, clusters: list[str] | None, adopt: bool) -> JsonObject:
     data = {key: value for key, value in manifest.checked.data.items() if key != "status"}
-    schedule = manifest.checked.schedule
+    schedule = manifest.checked.any_schedule
     if schedule and clusters and not schedule.names_clusters:
         data = placed_on(data, clusters)
-    return adopting(data) if schedule and adopt else data
+    return adopting(data) if manifest.checked.schedule and adopt else data
 
 
 def _kind_and_names(text: str, names: list[str]) -> tuple[str, list[str]]:
     word, _, name = text.partition("/")
-    kind = word.lower().removeprefix("scaling").removesuffix("s")
+    kind = word.lower().replace("-", "").removeprefix("scaling").removesuffix("s")
     if kind not in _KINDS:
         fix = did_you_mean(word, _KINDS)
-        raise typer.BadParameter(f"{quote(word)} is not schedule, cluster or override{fix}", param_hint="KIND")
+        raise typer.BadParameter(f"{quote(word)} is not {_KINDS_IN_WORDS}{fix}", param_hint="KIND")
     return kind, [name, *names] if name else names
 
 
@@ -225,7 +201,8 @@ def _print_edits(reports: Sequence[JsonObject], output: Format, manifests: Seque
         print_data(report, output)
     else:
         for item in report["items"]:
-            after = ": it goes once its workloads are released" if item["action"] == "deleting" else ""
+            undone = "taints are removed" if item["kind"] == "taintschedule" else "workloads are released"
+            after = f": it goes once its {undone}" if item["action"] == "deleting" else ""
             say(f"{item['kind']}/{item['name']} {item['action']}{' (dry run)' if report['dryRun'] else after}")
         if report["dryRun"]:
             print_results([parse(Result, each) for each in report["results"]], dry_run=True)

@@ -9,7 +9,7 @@ from kubetide.cli.arguments.flags import refuse_given
 from kubetide.cli.arguments.options import Endpoint, Files, Format, Output
 from kubetide.cli.output.printing import print_data, print_table, tell
 from kubetide.cli.reading.files import Document, read_documents, without_documents
-from kubetide.manifests.kinds import is_ours, is_schedule
+from kubetide.manifests.kinds import is_ours, is_schedule, is_taint_schedule
 from kubetide.model.errors import InvalidError
 from kubetide.model.limits import MAX_REPLICAS
 from kubetide.model.parsing import parse
@@ -84,7 +84,11 @@ def _sort_out(documents: list[Document]) -> tuple[list[Document], list[Document]
         data = document.data if isinstance(document.data, dict) else {}
         kind = data.get("kind")
         is_plain_cluster = kind is None and ("name" in data or "metadata" in data)
-        if kind == "Cluster" or is_plain_cluster or (is_ours(data) and not is_schedule(data)):
+        if (
+            kind == "Cluster"
+            or is_plain_cluster
+            or (is_ours(data) and not (is_schedule(data) or is_taint_schedule(data)))
+        ):
             clusters.append(document)
         elif kind is None or kind in _POLICIES:
             placements.append(document)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kubetide.cron.spans import MINUTE, spans_between
 from kubetide.policy.desired import DesiredCount
+from kubetide.policy.schedule import Schedule, TaintingSchedule
 from kubetide.policy.timetable import Timetable, Verdict
 
 
@@ -25,6 +26,15 @@ class Chart:
     zone: str
     baseline: int
     days: dict[date, list[Bar]]
+    taints: str = ""  # of a TaintSchedule, whose count is 1 while they are there
+    is_total: bool = False
+
+    @property
+    def unit(self) -> str:
+        return "hours" if self.taints else "replica-hours"
+
+    def label(self, desired: DesiredCount | None) -> str:
+        return (self.taints if self.count(desired) else "no taints") if self.taints else str(desired or "keep")
 
     def count(self, desired: DesiredCount | None) -> int:
         """`keep` is drawn as the baseline, since what it keeps is not known without a cluster."""
@@ -43,6 +53,8 @@ class Chart:
 
     def totals(self) -> dict[str, float]:
         hours = sum(bar.minutes for bar in self.bars) / 60
+        if self.taints:
+            return {"taintedHours": round(self.replica_hours(self.bars), 2)}
         return {
             "baseline": self.baseline,
             "replicaHours": round(self.replica_hours(self.bars), 2),
@@ -51,8 +63,10 @@ class Chart:
 
     def summary(self) -> str:
         totals = self.totals()
+        if self.taints:
+            return f"{number(totals['taintedHours'])} hours with its taints"
         hours, at_peak = totals["replicaHours"], totals["replicaHoursAtPeak"]
-        text = f"{number(hours)} replica-hours for each workload"
+        text = f"{number(hours)} replica-hours {'in all clusters together' if self.is_total else 'for each workload'}"
         if hours < at_peak:
             text += f", {1 - hours / at_peak:.0%} less than {number(at_peak)} at its peak of {self.peak} throughout"
         return text
@@ -73,7 +87,7 @@ def day_label(day: date) -> str:
 
 
 def chart_of(
-    name: str, timetable: Timetable, changes: Sequence[tuple[datetime, Verdict]], end: datetime, baseline: int
+    schedule: Schedule, timetable: Timetable, changes: Sequence[tuple[datetime, Verdict]], end: datetime, baseline: int
 ) -> Chart:
     days: dict[date, list[Bar]] = {}
     times = [time for time, _ in changes]
@@ -87,4 +101,5 @@ def chart_of(
                 Bar(first, (until - time) // MINUTE, changes[following - 1][1].desired)
             )
             time = until
-    return Chart(name, str(timetable.zone), baseline, days)
+    taints = ", ".join(map(str, schedule.taints)) if isinstance(schedule, TaintingSchedule) else ""
+    return Chart(schedule.name, str(timetable.zone), baseline, days, taints, schedule.placement is not None)

@@ -27,7 +27,7 @@ def svg_of(charts: Sequence[Chart]) -> str:
 def _chart(chart: Chart) -> Iterator[str]:
     bottom, peak = _HEAD + _ROW * len(chart.days), chart.peak
     yield _text(16, 28, f"{chart.name} ({chart.zone})", "title")
-    yield _text(_WIDTH - 16, _HEAD - 26, "replica-hours", "faint", "end")
+    yield _text(_WIDTH - 16, _HEAD - 26, chart.unit, "faint", "end")
     for hour in range(0, 25, 3):
         x = _x(hour * 60)
         yield f'<line x1="{x}" x2="{x}" y1="{_HEAD - 4}" y2="{bottom}"/>'
@@ -38,13 +38,13 @@ def _chart(chart: Chart) -> Iterator[str]:
         yield _text(16, floor - 10, day_label(day))
         yield _text(_WIDTH - 16, floor - 10, number(chart.replica_hours(bars)), anchor="end")
         for bar in bars:
-            yield from _bar(bar, chart.count(bar.desired), peak, floor)
+            yield from _bar(bar, chart.count(bar.desired), peak, floor, chart.taints)
     yield _text(16, bottom + 24, f"{chart.summary()}.")
     if assumption := chart.assumption():
         yield _text(16, bottom + 43, f"{assumption}.", "faint")
 
 
-def _bar(bar: Bar, count: int, peak: int, floor: int) -> Iterator[str]:
+def _bar(bar: Bar, count: int, peak: int, floor: int, taints: str) -> Iterator[str]:
     if count == 0:
         return
     left, right = _x(bar.first_minute), _x(bar.first_minute + bar.minutes)
@@ -57,7 +57,7 @@ def _bar(bar: Bar, count: int, peak: int, floor: int) -> Iterator[str]:
         else "number"
     )
     yield f'<rect class="{style}" x="{left}" y="{floor - height:g}" width="{right - left}" height="{height}"/>'
-    label = f"baseline ({count})" if style == "baseline" else "keep" if style == "keep" else str(count)
+    label = f"baseline ({count})" if style == "baseline" else "keep" if style == "keep" else taints or str(count)
     if right - left >= 7 * len(label):
         yield _text((left + right) / 2, floor - (4 if height > 15 else height + 3), label, "count", "middle")
 

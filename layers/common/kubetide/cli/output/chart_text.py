@@ -23,12 +23,12 @@ def chart_lines(chart: Chart) -> Iterator[str]:
         return marks[1 + math.ceil(count / peak * (len(marks) - 2))]
 
     yield f"{chart.name} ({chart.zone})"
-    yield f"{'':16}{''.join(f'{hour:<6}' for hour in range(0, 24, 3))}  replica-hours"
+    yield f"{'':16}{''.join(f'{hour:<6}' for hour in range(0, 24, 3))}  {chart.unit}"
     for day, bars in chart.days.items():
         cells = "".join(mark(bar) if bar else " " for bar in _highest_in_each_cell(chart, bars))
         yield f"{day_label(day)}  {cells}  {number(chart.replica_hours(bars)):>6}"
     by_count = {bar.desired: bar for bar in sorted(chart.bars, key=lambda bar: chart.count(bar.desired))}
-    yield f"{'':16}" + "   ".join(f"{mark(bar)} {desired or 'keep'}" for desired, bar in by_count.items())
+    yield f"{'':16}" + "   ".join(f"{mark(bar)} {chart.label(desired)}" for desired, bar in by_count.items())
     yield f"{chart.summary()}."
     if assumption := chart.assumption():
         yield f"{assumption}; --baseline sets it."

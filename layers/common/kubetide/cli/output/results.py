@@ -8,6 +8,8 @@ from kubetide.policy.states import SETTLED
 from kubetide.reporting.results import Result
 from kubetide.reporting.status import StatusReport
 
+_IN_A_DRY_RUN = {"scaled": "would scale", "tainted": "would taint"}
+
 
 def shown_count(count: int | None, field: str | None) -> str | None:
     """An autoscaler's minimum must not be taken for the workload's count."""
@@ -21,7 +23,7 @@ def print_results(results: Sequence[Result], *, dry_run: bool) -> None:
             [
                 (
                     *(each.cluster, each.kind, each.namespace, each.name),
-                    "would scale" if dry_run and each.action == "scaled" else each.action,
+                    _IN_A_DRY_RUN.get(each.action, each.action) if dry_run else each.action,
                     *(shown_count(count, each.field) for count in (each.from_, each.to)),
                     each.state,
                     _reason_and_cause(each),
@@ -34,7 +36,11 @@ def print_results(results: Sequence[Result], *, dry_run: bool) -> None:
     states = Counter(each.state for each in results if each.state and each.action != "failed" and not dry_run)
     if unsettled := [f"{count} {state}" for state, count in states.items() if state not in SETTLED]:
         summary += f"; not settled: {', '.join(unsettled)}"
-    tell(summary.replace("scaled", "to scale") + " (dry run: nothing was changed)" if dry_run else summary)
+    if dry_run:
+        summary = (
+            summary.replace("scaled", "to scale").replace("tainted", "to taint") + " (dry run: nothing was changed)"
+        )
+    tell(summary)
 
 
 def print_status(report: StatusReport, namespace: str | None) -> None:

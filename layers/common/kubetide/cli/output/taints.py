@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kubetide.cli.output.printing import say, tell
 from kubetide.model.taint import Taint
 from kubetide.model.text import counted
-from kubetide.providers.kubernetes.nodes.requests import ClusterTaintsReport, NodeResult, NodeTaintsReport
+from kubetide.providers.kubernetes.nodes.requests import ClusterTaints, NodeResult, NodeTaintsReport
 
 _MANY_NODES = 50
 _PENDING_NAMES = 20
@@ -36,7 +36,7 @@ class TaintProgress:
             sys.stderr.flush()
 
 
-def print_cluster(report: ClusterTaintsReport) -> None:
+def print_cluster(report: ClusterTaints) -> None:
     status = "changed" if report.changed else "unchanged"
     say(_line(f"cluster/{report.cluster}", status, report.dry_run, report.before, report.after))
 

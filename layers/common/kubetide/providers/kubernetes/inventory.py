@@ -109,6 +109,8 @@ class _Finder:
         operator = rule_of(target.kind).operator
         unread = {namespace: failures.of(namespace) for namespace in target.namespaces}
         for namespace, failure in unread.items():
+            if schedule.share and (failure is None or isinstance(failure, UnknownKindError)):
+                continue  # a placement leaves out a cluster that lacks its workload
             if failure or (self._is_missing(target, namespace) and not schedule.is_frozen):
                 reason = failure.message if failure else "not found; check its name and namespace"
                 self._fail(TargetFailure(reason, target.kind, namespace, target.name, schedule.name))

@@ -1,17 +1,20 @@
 """What a taint edit on a cluster or its nodes asks for, and what it reports. The routes and the CLI share these."""
 
-from typing import Annotated, Any, Literal, Self
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from kubetide.model.base import Model
 from kubetide.model.errors import InvalidError
-from kubetide.model.findings import Finding
+from kubetide.model.findings import Finding, error
 from kubetide.model.limits import MAX_TAINT_SPECS
 from kubetide.model.names import ObjectName
 from kubetide.model.parsing import parse
-from kubetide.model.selectors import LabelSelector
+from kubetide.model.selectors import LabelSelector, parse_selector
 from kubetide.model.taint import Taint
+from kubetide.model.times import Instant, format_time
+from kubetide.placement.reports import ShareChange
 from kubetide.taints.edit import TaintEdit
 
 _MOST_NODE_NAMES = 20_000
@@ -32,6 +35,11 @@ def _selector_text(given: Any) -> Any:
     return ",".join(terms)
 
 
+Selector: TypeAlias = Annotated[
+    str | None, BeforeValidator(_selector_text, json_schema_input_type=str | LabelSelector | None)
+]
+
+
 class Specs(Model):
     specs: list[str] = Field(
         min_length=1, max_length=MAX_TAINT_SPECS, examples=[["dedicated=batch:NoSchedule", "spot-"]]
@@ -43,11 +51,38 @@ class Specs(Model):
         return TaintEdit.parse(self.specs, overwrite=self.overwrite, strict=self.strict)
 
 
-class ClusterTaintsRequest(Specs):
+class TimedSpecs(Specs):
+    until: Instant | None = Field(
+        default=None, exclude_if=lambda until: until is None, description="When the taints that it adds are removed."
+    )
+
+    def check_time(self, now: datetime) -> None:
+        if self.until and self.until <= now:
+            raise InvalidError.of([error("invalid", f"must be later than now, {format_time(now)}", "until")])
+        if self.until and not any(isinstance(spec, Taint) for spec in self.to_edit().specs):
+            raise InvalidError.of([error("invalid", "only a taint that is added can be given a time", "until")])
+
+
+class ClusterTaintsRequest(TimedSpecs):
     dry_run: bool = False
 
 
-class ClusterTaintsReport(Model):
+class FleetTaintsRequest(ClusterTaintsRequest):
+    """Chooses the clusters that match all that is given."""
+
+    selector: Selector = Field(default=None, description="As `kubectl -l` takes it, or as a label selector.")
+    region: str | None = Field(default=None, min_length=1)
+
+    @model_validator(mode="after")
+    def _chooses_some(self) -> Self:
+        if self.selector is None and self.region is None:
+            raise ValueError("choose the clusters with selector or region")
+        if self.selector is not None:
+            parse_selector(self.selector)
+        return self
+
+
+class ClusterTaints(Model):
     cluster: str
     dry_run: bool
     changed: bool
@@ -55,13 +90,27 @@ class ClusterTaintsReport(Model):
     after: list[Taint]
 
 
-class NodeTaintsRequest(Specs):
+class ClusterTaintsReport(ClusterTaints):
+    placements: list[ShareChange] = Field(
+        default_factory=list, exclude_if=lambda each: not each, description="In a dry run, those that use the cluster."
+    )
+    findings: list[Finding] = Field(default_factory=list, exclude_if=lambda each: not each)
+
+
+class FleetTaintsReport(Model):
+    dry_run: bool
+    clusters: list[ClusterTaints]
+    placements: list[ShareChange] = Field(description="In a dry run, those that use these clusters.")
+    findings: list[Finding]
+
+
+class NodeTaintsRequest(TimedSpecs):
     """Chooses the nodes by exactly one of `nodes`, `selector` and `all`."""
 
     nodes: list[ObjectName] | None = Field(default=None, min_length=1, max_length=_MOST_NODE_NAMES)
-    selector: Annotated[
-        str | None, BeforeValidator(_selector_text, json_schema_input_type=str | LabelSelector | None)
-    ] = Field(default=None, description="As `kubectl -l` takes it, or with matchLabels and matchExpressions.")
+    selector: Selector = Field(
+        default=None, description="As `kubectl -l` takes it, or with matchLabels and matchExpressions."
+    )
     all: bool = False
     dry_run: bool = False
     force: bool = Field(default=False, description="Allow adding NoExecute to every node of the cluster.")

@@ -1,7 +1,8 @@
 """Reads the nodes that a request chooses. Nothing is written until all of them are known."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import lru_cache
 from typing import NamedTuple
 
 from kubetide.adapters.errors import ClusterError, ForbiddenError, MissingError, OutOfTimeError, RejectedError
@@ -11,8 +12,10 @@ from kubetide.adapters.parallel import CONNECTIONS, in_parallel
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import error
+from kubetide.model.taint import Effect, Taint
 from kubetide.model.text import quote
 from kubetide.providers.kubernetes.nodes.requests import NodeTaintsRequest
+from kubetide.taints.ownership import RECORD, Tainted, TimedTaint, read_record
 
 NODES = Resource("v1", "Node", "nodes", namespaced=False)
 
@@ -26,11 +29,39 @@ class ChosenNode(NamedTuple):
     taints: list[JsonObject] | None = None
     version: str | None = None
     failure: ClusterError | None = None
+    labels: Mapping[str, str] = {}
+    has_annotations: bool = False
+    record: str | None = None  # of the taints that kubetide has added for a time
+    record_problem: str | None = None
+    timed: Sequence[TimedTaint] = ()
 
     @classmethod
     def of(cls, node: JsonObject) -> "ChosenNode":
-        metadata = node["metadata"]
-        return cls(metadata["name"], (node.get("spec") or {}).get("taints"), metadata.get("resourceVersion"))
+        metadata, annotations = node["metadata"], node["metadata"].get("annotations") or {}
+        chosen = cls(
+            name=metadata["name"],
+            taints=(node.get("spec") or {}).get("taints"),
+            version=metadata.get("resourceVersion"),
+            labels=metadata.get("labels") or {},
+            has_annotations=bool(annotations),
+            record=annotations.get(RECORD),
+        )
+        try:
+            return chosen if chosen.record is None else chosen._replace(timed=read_record(chosen.record))
+        except ValueError as problem:
+            return chosen._replace(record_problem=str(problem))
+
+    @property
+    def tainted(self) -> Tainted:
+        given = self.taints or []
+        taints = [_taint(each["key"], each.get("value", ""), each["effect"], each.get("timeAdded")) for each in given]
+        return Tainted(taints, list(self.timed))
+
+
+@lru_cache(maxsize=1024)  # most nodes carry the same few
+def _taint(key: str, value: str, effect: Effect, time_added: str | None) -> Taint:
+    """Not validated: the server has done so, and a newer one may allow more than we do."""
+    return Taint.model_construct(key=key, value=value, effect=effect, time_added=time_added)
 
 
 def chosen_nodes(client: KubeClient, request: NodeTaintsRequest) -> list[ChosenNode]:

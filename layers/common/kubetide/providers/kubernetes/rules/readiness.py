@@ -49,15 +49,20 @@ def replicated(data: JsonObject, count: int) -> Running:
     pods, is_seen = _number(data, "replicas"), _is_seen(data)
     refusal = condition(data, "ReplicaFailure").message_if("True") if is_seen else None
     terminating = _number(data, "terminatingReplicas")  # which Kubernetes counts from 1.35 on
-    return Running(_number(data, "readyReplicas"), pods + terminating, is_seen and pods <= count, refusal)
+    return Running(
+        _number(data, "readyReplicas"), pods + terminating, is_seen and pods <= count, refusal, is_seen=is_seen
+    )
 
 
 def deployment(data: JsonObject, count: int) -> Running:
     """During a rollout, the pods that are ready may all be the old ones."""
     running = replicated(data, count)
-    is_updated = value_at(data, "spec", "paused") or _number(data, "updatedReplicas") >= _number(data, "replicas")
+    is_rolling_out = _number(data, "updatedReplicas") < _number(data, "replicas")
+    is_updated = value_at(data, "spec", "paused") or not is_rolling_out
     cause = condition(data, "Progressing").message_if("False")
-    return running._replace(is_current=running.is_current and bool(is_updated), cause=cause)
+    return running._replace(
+        is_current=running.is_current and bool(is_updated), cause=cause, stops_unready_first=not is_rolling_out
+    )
 
 
 def cron_job(data: JsonObject, count: int) -> Running:

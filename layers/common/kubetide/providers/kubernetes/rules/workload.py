@@ -44,6 +44,7 @@ class Workload(Observed):
             count=count,
             goal=goal,
             running=running,
+            uid=item.uid,
             touched_at=max(each.touched_at for each in objects),
             served_by=item.rule.operator or (scaler.rule.operator if scaler else None),
             operates=item.operates,

@@ -1,0 +1,69 @@
+"""The tables of `kubetide get`."""
+
+from collections.abc import Callable, Sequence
+from operator import methodcaller
+
+from kubetide.cli.output.placements import print_placements
+from kubetide.cli.output.printing import print_table
+from kubetide.model.base import JsonObject
+from kubetide.model.parsing import parse
+from kubetide.model.taint import Taint
+from kubetide.placement.reports import PlacementStatus
+
+
+def print_listing(kind: str, items: Sequence[JsonObject]) -> None:
+    if kind == "placement":
+        print_placements([parse(PlacementStatus, each) for each in items])
+    else:
+        print_table(list(_COLUMNS[kind]), [[cell(item) for cell in _COLUMNS[kind].values()] for item in items])
+
+
+def _taints(cluster: JsonObject) -> str:
+    ends = {
+        str(parse(Taint, each["taint"])): ",".join(each["schedules"]) or f"until {each['until']}"
+        for each in cluster["status"].get("timedTaints", ())
+    }
+    taints = (str(parse(Taint, each)) for each in cluster["spec"].get("taints") or ())
+    return ",".join(f"{each} ({ends[each]})" if each in ends else each for each in taints)
+
+
+def _desired(status: JsonObject) -> str:
+    return str(status["desiredReplicas"]) + (f", at least {status['atLeast']}" if status["atLeast"] else "")
+
+
+def _state(status: JsonObject) -> str:
+    return "deleting" if status["deleting"] else "suspended" if status["suspended"] else status.get("state") or "active"
+
+
+_Columns = dict[str, Callable[[JsonObject], object]]
+_OVERRIDE_FIELDS = ("id", "cluster", "namespace", "schedule", "replicas", "until", "author", "reason")
+
+
+def _of_a_schedule(wanted: _Columns) -> _Columns:
+    return {
+        "NAME": lambda item: item["status"]["name"],
+        "STATE": lambda item: _state(item["status"]),
+        **wanted,
+        "WINDOWS": lambda item: ",".join(item["status"]["activeWindows"]),
+        "CLUSTERS": lambda item: item["status"]["clusterCount"],
+        "HOLDING IN": lambda item: ",".join(item["status"]["holdingIn"]),
+        "LAST RECONCILE": lambda item: item["status"]["lastPass"],
+        "LAST ERROR": lambda item: item["status"]["lastError"],
+        "MESSAGE": lambda item: None if item["status"]["lastError"] else item["status"].get("message"),
+    }
+
+
+_COLUMNS: dict[str, _Columns] = {
+    "schedule": _of_a_schedule({"DESIRED": lambda item: _desired(item["status"])}),
+    "taintschedule": _of_a_schedule({"TAINTS NOW": lambda item: ",".join(item["status"].get("taints", ()))}),
+    "override": {field.upper(): methodcaller("get", field) for field in _OVERRIDE_FIELDS},
+    "cluster": {
+        "NAME": lambda item: item["metadata"].get("name"),
+        "CONNECTION": lambda item: ",".join(key for key, way in item["spec"].get("connection", {}).items() if way),
+        "REGION": lambda item: item["spec"].get("region"),
+        "TAINTS": _taints,
+        "HELD FOR": lambda item: ",".join(item["status"]["heldFor"]),
+        "LAST RECONCILE": lambda item: item["status"]["lastPass"],
+        "LAST ERROR": lambda item: item["status"]["lastError"],
+    },
+}

@@ -1,0 +1,83 @@
+"""What a reconcile tells the tick about the placed workloads of its cluster."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from kubetide.adapters.errors import ForbiddenError, UnauthorizedError
+from kubetide.controller.job import Job
+from kubetide.controller.planning import Task
+from kubetide.controller.survey import Survey
+from kubetide.model.errors import KubetideError
+from kubetide.placement.situation import Observation, Step
+from kubetide.policy.decision import Decider
+from kubetide.policy.desired import BASELINE
+from kubetide.policy.observed import Key, Observed
+from kubetide.policy.protection import EXCLUDE, is_excluded
+from kubetide.policy.schedule import Schedule
+from kubetide.policy.states import status_of
+from kubetide.providers.catalog import Providers
+from kubetide.state.placements import Observations
+
+
+def after_failure(job: Job, before: Observations, failure: KubetideError | str) -> Observations:
+    """A cluster that turns kubetide away has answered, so its replicas are likely well."""
+    is_refusal = isinstance(failure, UnauthorizedError | ForbiddenError)
+    since = None if is_refusal else before.unreachable_since or job.at
+    return replace(before, error=failure if isinstance(failure, str) else failure.message, unreachable_since=since)
+
+
+def observations_of(
+    job: Job, before: Observations, survey: Survey, tasks: list[Task], providers: Providers
+) -> Observations:
+    by_key, rows, silent = {task.key: task for task in tasks}, dict[str, Observation](), list[str]()
+    unread = {each.schedule: each for each in survey.inventory.unread}
+    reasons = {each.schedule: each.reason for each in survey.inventory.problems.failures}
+    for schedule in job.policy.schedules:
+        if not schedule.share:
+            continue
+        target = schedule.targets[0]
+        if task := by_key.get(key := Key(target.kind, target.namespaces[0], target.name or "")):
+            row = _observation(task, schedule, survey.decider, providers)
+        elif schedule.label in unread:
+            why = reasons.get(schedule.name) or reasons.get(None) or "it cannot be read"
+            silent += [] if unread[schedule.label].is_refused else [why]
+            row = before.placements.get(schedule.name) or Observation("pending", left_out=why)
+            row = row._replace(step="pending", ready=0, is_evidence=False, message=why)
+        else:
+            row = Observation("absent", left_out=f"it has no {key}")
+        rows[schedule.name] = row._replace(epoch=schedule.share.epoch, told=schedule.share.replicas)
+    return after_failure(job, before, silent[0]) if silent and len(silent) == len(rows) else Observations(rows)
+
+
+def _observation(task: Task, schedule: Schedule, decider: Decider, providers: Providers) -> Observation:
+    target, plan, running = task.target, task.plan, task.target.running
+    seen = Observation("absent", running=target.goal.replicas, pods=running.pods, uid=target.uid)
+    if schedule not in (claimants := decider.claimants(target)):
+        return seen._replace(left_out=f"{claimants[0].name} places it now")
+    with suppress(ValueError):  # which has made its plan fail
+        if is_excluded(target):
+            return seen._replace(left_out=f"it is excluded by {EXCLUDE}")
+    step: Step = "held" if plan.waits_for == "placement" else "done" if plan.action == "unchanged" else "pending"
+    if decider.is_overridden(target) and step == "done":
+        step = "overridden"
+    is_untouched = plan.action in ("unchanged", "skipped") and all(map(decider.is_ours, target.held_by))
+    ready, says_why = running.ready or 0, step == "overridden" or (step == "pending" and plan.action != "scaled")
+    return seen._replace(
+        step=step,
+        ready=min(ready, target.goal.replicas),
+        is_evidence=is_untouched and running.ready is not None and (running.is_current or running.is_seen),
+        unready_kept=0 if running.stops_unready_first else max(running.pods - ready, 0),
+        baseline=_baseline(target, claimants, decider, providers),
+        is_autoscaled=target.summary().autoscaler is not None,
+        message=plan.reason if says_why else status_of(target.goal, running).message,
+    )
+
+
+def _baseline(target: Observed, claimants: list[Schedule], decider: Decider, providers: Providers) -> int:
+    """The least that it runs once it is released. Under an autoscaler, a workload that was at 0 stays at 0."""
+    try:
+        decision = replace(decider.decide(target, claimants), desired=BASELINE)
+        goal = providers.of(target.key.kind).plan(target, decision).goal or target.goal
+        return max(min(target.baseline(), goal.replicas), goal.is_on)
+    except ValueError:
+        return target.goal.replicas

@@ -1,0 +1,1 @@
+"""Pure rules for a schedule with a placement: its shares, and the make-before-break moves between them."""

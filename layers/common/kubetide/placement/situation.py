@@ -1,0 +1,76 @@
+"""All that a step of a move is given: the schedule, its clusters, and what their reconciles have observed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple, TypeAlias
+
+from kubetide.spread.clusters import SpreadCluster
+from kubetide.spread.placement import Placement
+
+# Replicas count as ready for this long after they were seen.
+EVIDENCE_LASTS = timedelta(minutes=2)
+
+# "held" waits for leave to be lowered, and "pending" is any other change that is not known to be made.
+Step: TypeAlias = Literal["done", "held", "pending", "overridden", "absent"]
+
+
+class Observation(NamedTuple):
+    """A placed workload, as a reconcile saw it before any write. It is stored as a list, so fields are only added."""
+
+    step: Step
+    epoch: int = 0
+    told: int | None = None  # the count that the reconcile was given
+    running: int = 0  # its spec's count, or its autoscaler's minimum if that is higher
+    pods: int = 0
+    ready: int = 0
+    is_evidence: bool = False  # those that are ready will stay, up to the count
+    unready_kept: int = 0  # pods that are not ready, and that a lowering may keep in place of ready ones
+    baseline: int = 0
+    is_autoscaled: bool = False
+    uid: str = ""
+    left_out: str = ""  # why it can have no share
+    message: str = ""
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether it gives a settled placement nothing to do."""
+        return self.step in ("overridden", "absent") or (self.step == "done" and self.ready >= (self.told or 0))
+
+
+class Contact(NamedTuple):
+    """A cluster's last reconcile. After an error, its observations are those of an earlier one."""
+
+    at: datetime
+    error: str | None = None
+    unreachable_since: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Situation:
+    name: str
+    now: datetime
+    total: int | None  # None once the schedule is deleted: every cluster returns to its baseline
+    placement: Placement
+    decided_for: str
+    clusters: Sequence[SpreadCluster]  # that the schedule names or selects
+    observations: Mapping[str, Observation]
+    contacts: Mapping[str, Contact]
+    ready_timeout: timedelta
+    failover_after: timedelta | None = None
+    is_fault_ours: bool = False  # most clusters are unreachable
+
+    def error_in(self, cluster: str) -> str | None:
+        contact = self.contacts.get(cluster)
+        return contact.error if contact else None
+
+    def is_fresh(self, cluster: str) -> bool:
+        contact = self.contacts.get(cluster)
+        return contact is not None and abs(self.now - contact.at) < EVIDENCE_LASTS
+
+    def is_overdue(self, cluster: str) -> bool:
+        """Whether it has been unreachable for failoverAfter, and still is."""
+        since = contact.unreachable_since if (contact := self.contacts.get(cluster)) else None
+        return bool(
+            since and self.failover_after and self.now - since >= self.failover_after and self.is_fresh(cluster)
+        )

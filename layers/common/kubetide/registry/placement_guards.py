@@ -1,0 +1,100 @@
+"""Refuses edits that would take a placed workload's replicas away unnoticed, and warns of what cannot be met."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from kubetide.adapters.deadline import Deadline
+from kubetide.manifests.placed import totals_of
+from kubetide.model.errors import ConflictError, InvalidError
+from kubetide.model.findings import Finding, error, warning
+from kubetide.model.text import quote
+from kubetide.registry.edits import Edit
+from kubetide.state.configuration import Configuration
+from kubetide.state.installation import Installation
+from kubetide.state.placed import Placed
+from kubetide.state.records import PLACEMENT, SCHEDULE
+
+
+def check_placements(
+    installation: Installation, edits: Sequence[Edit], prefixes: Mapping[str, str], deadline: Deadline, *, force: bool
+) -> list[Finding]:
+    """Returns warnings. `prefixes` has the request's schedules, each with what its fields are to start with."""
+    changes = [change for edit in edits for change in edit.changes]
+    changed = {each.key: each.record for each in changes if each.partition == SCHEDULE and each.record}
+    if not changed:
+        return []
+    if not (
+        any('"placement"' in each.body for each in changed.values()) or any(installation.store.scan(PLACEMENT, page=1))
+    ):
+        return []  # which spares most fleets the parsing of every schedule
+    before = installation.configuration()
+    after = before.after(changes)
+    if errors := list(_rivals(after, prefixes)):
+        raise InvalidError.of(errors)
+    for name in () if force else sorted(changed.keys() & before.placements.keys()):
+        _check_nothing_is_lost(installation, before.placements[name], after)
+    given = (each for name, each in after.placements.items() if name in changed and name in prefixes)
+    return [found for each in given if not deadline.has_passed for found in _unmet(each, prefixes[each.name])]
+
+
+def _rivals(after: Configuration, prefixes: Mapping[str, str]) -> Iterator[Finding]:
+    by_target = defaultdict[str, list[Placed]](list)
+    for placed in after.placements.values():
+        by_target[placed.shares.target].append(placed)
+    for placed in (each for name, each in after.placements.items() if name in prefixes):
+        for other in by_target[placed.shares.target]:
+            if other is not placed and (both := placed.members.names & other.members.names):
+                message = f"the schedule {quote(other.name)} places this workload in {quote(min(both))} too; keep one"
+                yield error("conflict", message, f"{prefixes[placed.name]}spec.placement")
+                break
+
+
+def _check_nothing_is_lost(installation: Installation, placed: Placed, after: Configuration) -> None:
+    name, counts = placed.name, placed.shares.counts
+    if not counts or after.deleting.get(name) == "orphan" or (placed.is_deleted and name in after.deleting):
+        return
+    if name in after.deleting:
+        if not _has_successor(placed, after, counts):
+            _check_baselines(installation, placed)
+    elif name not in after.placements:
+        what = f"without its placement, {quote(name)} would run its whole count in every cluster at once"
+        raise ConflictError(f"{what}; to do that, add --force", code="needs_force")
+    elif after.placements[name].shares.target != placed.shares.target:
+        what = f"{placed.shares.target} would return to its baselines in every cluster at once"
+        raise ConflictError(f"{what}; delete {quote(name)} first, or add --force", code="needs_force")
+
+
+def _has_successor(placed: Placed, after: Configuration, clusters: Collection[str]) -> bool:
+    """As when it is renamed."""
+    others = (each for each in after.placements.values() if each.shares.target == placed.shares.target)
+    return any(each.members.names.issuperset(clusters) for each in others)
+
+
+def _check_baselines(installation: Installation, placed: Placed) -> None:
+    observations, running, baselines = installation.observations(), 0, 0
+    for cluster, count in placed.shares.counts.items():
+        seen = observations[cluster].placements.get(placed.name) if cluster in observations else None
+        if not (seen and seen.left_out):
+            running += max(count, seen.running if seen else 0)
+            baselines += seen.baseline if seen and cluster not in placed.shares.failed else 0
+    if baselines < running:
+        raise ConflictError(
+            f"{quote(placed.name)} runs {running:,} replicas, and its clusters' baselines add up to {baselines:,}; "
+            "add --force to return to those, or delete it with --orphan to leave the counts as they are",
+            code="needs_force",
+        )
+
+
+def _unmet(placed: Placed, prefix: str) -> Iterator[Finding]:
+    """Only a warning, since its clusters may be registered next. The tick reports it as a failure."""
+    from kubetide.placement.division import Divider
+
+    schedule = placed.schedule
+    assert schedule.placement
+    assert schedule.timetable
+    divider, totals = Divider(placed.name, schedule.placement, placed.members.clusters), totals_of(schedule.timetable)
+    for total in dict.fromkeys(totals[:1] + totals[-1:]):
+        if problem := divider.divide(total, placed.shares.shares, away=divider.drained()).problem:
+            message = f"a total of {total:,} cannot be placed on the registered clusters: {problem}"
+            yield warning("cannot_be_met", message, f"{prefix}spec.placement")
+            return

@@ -1,0 +1,108 @@
+"""Listing the placements, and dividing one afresh."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from kubetide.adapters.retries import Retries
+from kubetide.adapters.store.base import put
+from kubetide.controller.situations import Situations
+from kubetide.model.errors import ConflictError, NotFoundError
+from kubetide.model.paging import PageQuery, continue_from
+from kubetide.model.sizes import first_that_fit
+from kubetide.model.text import quote
+from kubetide.placement.move import at_its_end
+from kubetide.placement.reports import ClusterShare, PlacementPage, PlacementStatus, Rebalanced, ShareChange
+from kubetide.placement.shares import Shares
+from kubetide.placement.situation import Situation
+from kubetide.policy.states import State
+from kubetide.reporting.history import Entry, record_if_possible
+from kubetide.state.configuration import Configuration
+from kubetide.state.installation import Installation
+from kubetide.state.placed import SUSPENDED, Placed
+from kubetide.state.records import PLACEMENT, encode, publish
+
+_BYTES_A_PAGE = 2_000_000
+_ATTEMPTS = 10
+
+
+def list_placements(installation: Installation, query: PageQuery) -> PlacementPage:
+    configuration = installation.configuration()
+    situations = Situations.stored(installation, configuration, installation.now())
+    names = sorted(name for name in configuration.placements if name > (query.after or ""))
+    shown = (_status(configuration.placements[name], situations) for name in names)
+    items = first_that_fit(islice(shown, query.limit), _BYTES_A_PAGE)
+    return PlacementPage(items=items, continue_=continue_from(items[-1].schedule) if names[len(items) :] else None)
+
+
+def show_placement(installation: Installation, name: str) -> PlacementStatus:
+    configuration = installation.configuration()
+    return _status(_require(configuration, name), Situations.stored(installation, configuration, installation.now()))
+
+
+def rebalance(installation: Installation, name: str, *, who: str, dry_run: bool) -> Rebalanced:
+    """Only leaves a mark. The tick divides, as it does for any other cause."""
+    retries = Retries(_ATTEMPTS, first_pause=0.01)
+    while True:
+        configuration, now = installation.configuration(), installation.now()
+        placed = _require(configuration, name)
+        if placed.is_suspended or placed.is_deleted or (PLACEMENT, name) in configuration.unreadable:
+            why = configuration.unreadable.get((PLACEMENT, name))
+            raise ConflictError(why or f"{quote(name)} is {'being deleted' if placed.is_deleted else 'suspended'}")
+        marked = encode(PLACEMENT, name, placed.shares.model_copy(update={"wants_rebalance": True}))
+        change = put(marked, configuration.version_if(PLACEMENT, name))
+        after = configuration.after([change])
+        expected = expected_change(after.placements[name], Situations.stored(installation, after, now))
+        if not dry_run:
+            try:
+                publish(installation.store, [change])
+            except ConflictError as conflict:
+                retries.wait_or_raise(conflict)
+                continue
+            entry = Entry(at=now, schedule=name, action="placed", reason="a rebalance was asked for", who=who)
+            record_if_possible(installation.store, [entry], now)
+            installation.tick_soon()
+        return Rebalanced(dry_run=dry_run, **dict(expected))
+
+
+def expected_change(placed: Placed, situations: Situations) -> ShareChange:
+    """By what the last reconciles observed. No cluster is asked."""
+    before = placed.shares.shares
+    if placed.is_suspended:
+        return ShareChange(schedule=placed.name, before=before, after=before, message=SUSPENDED)
+    after = at_its_end(situations.shares_of(placed), situations.of(placed))
+    return ShareChange(schedule=placed.name, before=before, after=after.shares, message=after.problem or after.unmet)
+
+
+def _require(configuration: Configuration, name: str) -> Placed:
+    if name not in configuration.placements:
+        raise NotFoundError(f"there is no placement {quote(name)}; `kubetide get placements` lists them")
+    return configuration.placements[name]
+
+
+def _status(placed: Placed, situations: Situations) -> PlacementStatus:
+    state, message = placed.state(situations.now)
+    situation = situations.of(placed)
+    clusters = list(_clusters(placed, situations.shares_of(placed), situation))
+    return PlacementStatus(schedule=placed.name, total=situation.total, state=state, message=message, clusters=clusters)
+
+
+def _clusters(placed: Placed, shares: Shares, situation: Situation) -> Iterator[ClusterShare]:
+    reasons = {name: why for why, names in shares.not_selected.items() for name in names} | shares.left_out
+    for name in sorted(placed.members.names | shares.counts.keys()):
+        share, seen, error = shares.shares.get(name, 0), situation.observations.get(name), situation.error_in(name)
+        told = shares.share_of(name, situation.now, is_current=True, is_released=name not in placed.members.names)
+        state: State = "failed" if error else "waiting"
+        if seen and not error and seen.epoch == shares.epoch:
+            if (told.replicas or 0) > shares.wanted().get(name, 0) or (
+                seen.step == "held" or (seen.pods and not share)
+            ):
+                state = "stopping"
+            else:
+                state = "asleep" if not share else "ready" if seen.ready >= share else "starting"
+        notes = (
+            reasons.get(name),
+            told.reason if told.replicas not in (None, share) else None,
+            error or (seen and seen.message),
+        )
+        ready = seen.ready if seen and not error else None
+        yield ClusterShare(name=name, share=share, ready=ready, state=state, reason="; ".join(filter(None, notes)))
