@@ -10,7 +10,7 @@ install_into = $(if $(UV),$(UV) pip install --python $(1),$(1)/bin/python -m pip
 # The pip that comes with Python 3.11 takes more than twice as long.
 NEW_PIP := --constraint requirements/dev.txt pip
 
-.PHONY: install test lint schemas fuzz fuzz-parsers soak soak-deploys demo bench validate build deploy
+.PHONY: install test lint schemas fuzz fuzz-parsers soak soak-moves soak-deploys demo bench validate build deploy
 
 install: .venv/installed
 
@@ -42,8 +42,11 @@ fuzz-parsers: install
 	$(call install_into,.venv) --requirement requirements/fuzz.txt
 	$(BIN)/python -m testbed.parser_fuzz $(or $(ONLY),all) $(or $(DURATION),60)
 
-soak: install
+soak: soak-moves
 	$(BIN)/python -m testbed.soak $(if $(FAULTS),--faults $(FAULTS)) $(if $(SEED),--seed $(SEED))
+
+soak-moves: install
+	$(BIN)/python -m testbed.moves $(if $(STEPS),--steps $(STEPS)) $(if $(SEED),--seed $(SEED))
 
 soak-deploys: install
 	$(BIN)/python -m testbed.deploys $(if $(STEPS),--steps $(STEPS)) $(if $(SEED),--seed $(SEED))

@@ -12,7 +12,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ class ControlPlane:
         self.authority = Authority()
         self.token = secrets.token_hex(16)
         self.pids: list[int] = []
+        self.killed: Callable[[], AbstractContextManager[None]]  # the API server is dead inside it, and etcd is not
         self.ca_file = work / "ca.crt"
         self.ca_file.write_bytes(self.authority.certificate)
         self.kubeconfig = self.write_kubeconfig()
@@ -187,6 +188,18 @@ def control_plane(flags: Sequence[str] = (), timeout: float = 120) -> Iterator[C
         ]  # fmt: skip
         processes = [stack.enter_context(_running(command, work)) for command in (etcd, apiserver)]
         plane.pids = [process.pid for process in processes]
+
+        @contextmanager
+        def killed() -> Iterator[None]:
+            processes[1].kill()
+            processes[1].wait()
+            try:
+                yield
+            finally:
+                processes[1] = stack.enter_context(_running(apiserver, work))
+                _wait_until_ready(plane, processes, timeout)
+
+        plane.killed = killed
         stack.callback(plane.close)
         _wait_until_ready(plane, processes, timeout)
         yield plane

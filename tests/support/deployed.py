@@ -80,7 +80,8 @@ class Deployed:
         wanted = {"MaxNumberOfMessages": trigger["BatchSize"], "MessageSystemAttributeNames": ["All"]}
         while messages := sqs.receive_message(QueueUrl=url, **wanted).get("Messages"):
             self.messages += [message["Body"] for message in messages]
-            assert self.invoke("ScaleCluster", {"Records": list(map(_record, messages))}) == {"batchItemFailures": []}
+            reply = self.invoke("ScaleCluster", {"Records": list(map(_record, messages))})
+            assert reply == {"batchItemFailures": []}, self.log.getvalue()[-3000:]
             for message in messages:
                 sqs.delete_message(QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])
 

@@ -36,3 +36,23 @@ def cluster(name, connection=None, labels=None, **spec):
         "metadata": {"name": name, "labels": labels or {}},
         "spec": {"connection": connection or {"kubeconfigSecret": f"kubetide/{name}"}, **spec},
     }
+
+
+DIVIDED = {"replicaScheduling": {"replicaSchedulingType": "Divided"}}
+TWO_REGIONS = DIVIDED | {"spreadConstraints": [{"spreadByField": "region", "minGroups": 2}]}
+
+
+def placed(total, namespace="shop", name="checkout", placement=DIVIDED, **spec):
+    """For the Deployment `checkout` in the clusters labelled env=prod."""
+    targets = [{"kind": "Deployment", "namespace": namespace, "name": "checkout"}]
+    spec = {"clusterSelector": {"matchLabels": {"env": "prod"}}, "otherwise": total, "targets": targets, **spec}
+    return schedule(name, placement=placement, **spec)
+
+
+def taint_schedule(name="t", taints=("reserved=training:NoSchedule",), windows=({"schedule": ALWAYS},), **spec):
+    spec = {"taints": list(taints), "windows": list(windows), **spec}
+    return {"apiVersion": "kubetide.dev/v1", "kind": "TaintSchedule", "metadata": {"name": name}, "spec": spec}
+
+
+def between(start, end):
+    return {"from": start.isoformat(timespec="minutes"), "until": end.isoformat(timespec="minutes")}

@@ -9,7 +9,7 @@ from kubetide.policy.graph import graph_of
 from kubetide.policy.schedule import as_label
 from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, held_for
 from kubetide.state.configuration import Configuration
-from kubetide.state.records import CLUSTER, SCHEDULE, TAINT_SCHEDULE, ClusterState, publish
+from kubetide.state.records import CLUSTER, PLACEMENT, SCHEDULE, TAINT_SCHEDULE, ClusterState, publish
 
 _MOST_DELETIONS_A_TICK = 200
 
@@ -39,5 +39,7 @@ def finish_deletions(store: Store, configuration: Configuration, states: Mapping
         if tainting.schedules[name].label not in holding and registered.isdisjoint(tainting.clusters_tainted_by(name))
     ]
     for partition, name in done[:_MOST_DELETIONS_A_TICK]:
+        keys = [(partition, name), *([(PLACEMENT, name)] if partition == SCHEDULE else [])]
+        versions = {key: version for key in keys if (version := configuration.version_if(*key))}
         with suppress(ConflictError):  # it was applied again
-            publish(store, [RecordChange(partition, name, None, configuration.version(partition, name))])
+            publish(store, [RecordChange(*key, None, version) for key, version in versions.items()])

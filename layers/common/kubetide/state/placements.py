@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Annotated
 
-from pydantic import Field, Strict
+from pydantic import ConfigDict, Field
 
 from kubetide.adapters.store.base import MAX_RECORD_BYTES, Record, Store
 from kubetide.model.times import Instant
@@ -25,9 +24,11 @@ class StoredShares(Stored, Shares):
 
 
 class _StoredObservations(Stored):
+    model_config = ConfigDict(strict=False)  # JSON has only lists for the rows
+
     error: str | None = None
     unreachable_since: Instant | None = None
-    placements: dict[str, Annotated[Observation, Strict(False)]] = Field(default_factory=dict)
+    placements: dict[str, Observation] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)

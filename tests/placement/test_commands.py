@@ -1,0 +1,407 @@
+"""Placements as people use them: the commands, a store, and three API servers on which the test reports readiness."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from datetime import timedelta
+
+import pytest
+
+from kubetide.adapters import retries
+from kubetide.adapters.store.base import ANY_VERSION, Record, put
+from kubetide.controller.tick import tick
+from kubetide.state.installation import Installation
+from kubetide.state.records import publish
+from testbed import workloads
+from testbed.control_plane import control_plane
+from testbed.proxy import Drop, failure, proxy
+from tests.support.fleet import Fleet
+from tests.support.manifests import ALWAYS, DIVIDED, TWO_REGIONS, cluster, placed, schedule, taint_schedule
+from tests.support.shop import Thing
+
+REGIONS = {"a": "eu", "b": "eu", "c": "us"}
+
+
+@pytest.fixture(scope="module")
+def planes(plane):
+    with ExitStack() as running, ThreadPoolExecutor() as threads:
+        yield dict(
+            zip(REGIONS, [plane, *threads.map(lambda _: running.enter_context(control_plane()), "bc")], strict=True)
+        )
+
+
+class Trio(Fleet):
+    """Each cluster runs 2 replicas at first."""
+
+    def __init__(self, cli, namespace, fronts):
+        super().__init__(cli)
+        self.namespace, self.fronts, self.stuck = namespace, fronts, set()
+        self.apps = {
+            name: Thing(each.plane, workloads.deployment(namespace, "checkout", 2)) for name, each in fronts.items()
+        }
+        self.apply(*(self.cluster(name) for name in REGIONS))
+        self.report_ready()
+
+    def cluster(self, name, env="prod", **spec):
+        return cluster(name, {"context": name}, {"env": env, "name": name}, region=REGIONS[name], **spec)
+
+    def place(self, total, flags=(), code=0, **spec):
+        return self.apply(placed(total, self.namespace, **spec), flags=flags, code=code)
+
+    @property
+    def counts(self):
+        return [each.replicas for each in self.apps.values()]
+
+    def report_ready(self):
+        for name in self.apps.keys() - self.stuck:
+            self.apps[name].report_ready()
+
+    def minutes(self, count=4):
+        """Returns the last tick's results."""
+        for _ in range(count):
+            results = self.minute().report.results
+            self.report_ready()
+        return results
+
+    def placement(self):
+        return self.request("GET", "/v1/placements/checkout")
+
+    def rows(self):
+        return {each["name"]: each for each in self.placement()["clusters"]}
+
+    def cut_off(self, *names):
+        def drop(request):
+            raise Drop
+
+        for name, front in self.fronts.items():
+            front.hook = drop if name in names else lambda request: None
+
+
+@pytest.fixture
+def trio(planes, shop, cli, tmp_path, monkeypatch):
+    config = {"clusters": [], "users": [], "contexts": []}
+    monkeypatch.setattr(retries, "backoff", lambda *_: 0)
+    with ExitStack() as running:
+        fronts = {name: running.enter_context(proxy(each)) for name, each in planes.items()}
+        for name, front in fronts.items():
+            front.plane.request("POST", "/api/v1/namespaces", workloads.namespace(shop.name))
+            own = json.loads(front.kubeconfig.read_text())
+            config["clusters"].append(own["clusters"][0] | {"name": name})
+            config["users"].append(own["users"][0] | {"name": name})
+            config["contexts"].append({"name": name, "context": {"cluster": name, "user": name}})
+        (tmp_path / "kubeconfig").write_text(json.dumps(config))
+        monkeypatch.setenv("KUBECONFIG", str(tmp_path / "kubeconfig"))
+        monkeypatch.setenv("KUBETIDE_DB", str(tmp_path / "fleet.db"))
+        yield Trio(cli, shop.name, fronts)
+
+
+@pytest.fixture
+def settled(trio):
+    trio.place(6)
+    trio.minutes(2)
+    assert (trio.placement()["state"], trio.counts) == ("ready", [2, 2, 2])
+    return trio
+
+
+@pytest.fixture
+def pods_start(trio, monkeypatch):
+    """While a command waits."""
+    monkeypatch.setattr("kubetide.cli.waiting.time.sleep", lambda _: trio.report_ready())
+
+
+def test_a_settled_placement_writes_nothing_and_is_only_resynced(settled):
+    settled.minutes(1)
+    before = list(settled.store.scan("placement")), list(settled.store.scan("observed"))
+    assert sum(len(settled.minute().due) for _ in range(5)) == 3
+    assert (list(settled.store.scan("placement")), list(settled.store.scan("observed"))) == before
+    assert settled.run("get", "placements").out.split()[6:] == [
+        *("checkout", "(total)", "6", "6", "ready", "-"),
+        *(word for name in REGIONS for word in ("checkout", name, "2", "2", "ready", "-")),
+    ]
+
+
+def test_a_region_is_drained_for_a_time_with_a_dry_run_first(trio, pods_start):
+    trio.place(6, placement=TWO_REGIONS)
+    trio.run("tick", "--wait")
+    drain = ("taint", "cluster", "--region", "eu", "upgrade:NoExecute", "--for", "2h")
+    dry = trio.run(*drain, "--dry-run")
+    assert [line.split() for line in dry.out.splitlines()[4:]] == [
+        ["checkout", "a", "2", "0"],
+        ["checkout", "b", "2", "0"],
+        ["checkout", "c", "2", "6"],
+    ]
+    assert "only 1 of 2 regions" in dry.err
+    assert "upgrade" not in trio.run("get", "clusters").out
+
+    assert "it has left" in trio.run(*drain, "--wait").err
+    assert trio.counts == [0, 0, 6]
+    assert "eu       upgrade:NoExecute (until 20" in trio.run("get", "clusters").out
+    assert "a" in trio.run("spread", "-f", "-", "--replicas", 1, "-o", "json", stdin="{}").json["excluded"]
+    trio.run("apply", "-f", "-", stdin=trio.run("get", "clusters", "-o", "yaml").out)  # which must not make them last
+
+    trio.now += timedelta(hours=2)
+    trio.minutes()
+    assert trio.counts == [2, 2, 2]
+    assert "upgrade" not in json.dumps(trio.request("GET", "/v1/clusters"))
+    assert "removed upgrade:NoExecute from the cluster, as its time is up" in str(trio.history("cluster=a"))
+
+
+def test_a_wait_for_a_drain_fails_if_the_cluster_cannot_be_seen_to_be_empty(settled, pods_start, monkeypatch):
+    monkeypatch.setattr("kubetide.cli.waiting._SECONDS_A_FAILURE_MUST_LAST", 0)
+    settled.cut_off("a")
+    ran = settled.run("taint", "cluster", "-l", "name in (a)", "upgrade:NoExecute", "--wait", code=1)
+    assert "it is not known to have left a" in ran.err
+    assert settled.counts == [2, 3, 3]
+
+
+def test_no_schedule_keeps_replicas_and_a_toleration_keeps_a_share(settled, pods_start):
+    assert "running replicas stay" in settled.run("taint", "cluster", "a", "busy:NoSchedule", "--wait").err
+    settled.place(6, placement=DIVIDED | {"clusterTolerations": [{"key": "upgrade"}]})
+    assert "it tolerates the taint" in settled.run("taint", "cluster", "b", "upgrade:NoExecute", "--wait").err
+    assert settled.counts == [2, 2, 2]
+
+
+def test_running_replicas_stay_until_a_rebalance(trio, pods_start):
+    for app, count in zip(trio.apps.values(), (6, 0, 0), strict=True):
+        app.edit(replicas=count)
+    trio.place(6)
+    trio.minutes()
+    assert trio.counts == [6, 0, 0]
+    assert trio.run("rebalance", "checkout", "--dry-run", "-o", "json").json["after"] == {"a": 2, "b": 2, "c": 2}
+    trio.minutes(1)
+    assert trio.counts == [6, 0, 0]
+    trio.run("rebalance", "checkout", "--wait")
+    assert trio.counts == [2, 2, 2]
+    assert "`kubetide get placements`" in trio.run("rebalance", "typo", code=1).err
+
+
+def test_a_dry_run_shows_the_end_of_the_move_and_stores_nothing(trio):
+    results = trio.place(12, flags=("--dry-run", "-o", "json")).json["results"]
+    assert [(each["cluster"], each["from"], each["to"]) for each in results] == [(name, 2, 4) for name in REGIONS]
+    trio.place(3)
+    assert [each["to"] for each in trio.run("tick", "--dry-run", "-o", "json").json["results"]] == [1, 1, 1]
+    assert (trio.counts, list(trio.store.scan("placement"))) == ([2, 2, 2], [])
+
+
+def test_a_cluster_without_the_workload_is_left_out_until_it_is_deployed(trio):
+    trio.apps.pop("b").delete()
+    trio.place(6)
+    assert [each for each in trio.minutes() if each.action == "failed"] == []
+    assert trio.counts == [3, 3]
+    assert trio.rows()["b"]["reason"] == f"it has no Deployment {trio.namespace}/checkout"
+
+    trio.apps["b"] = Thing(trio.fronts["b"].plane, workloads.deployment(trio.namespace, "checkout", 2))
+    trio.minutes(9)
+    assert (trio.counts, trio.placement()["state"]) == ([3, 3, 0], "ready")
+
+
+def test_a_placement_that_cannot_be_met_says_why_and_lowers_nothing(settled):
+    three_regions = DIVIDED | {"spreadConstraints": [{"spreadByField": "region", "minGroups": 3}]}
+    assert "only 2 of 3 regions" in settled.place(3, placement=three_regions).err
+    (result, *_) = settled.minutes()
+    assert (result.action, settled.counts) == ("failed", [2, 2, 2])
+    assert "nothing is lowered: " in result.reason
+    assert [each["action"] for each in settled.history("schedule=checkout")].count("failed") == 1
+
+    settled.place(12, placement=three_regions)
+    settled.minutes(1)
+    assert settled.counts == [4, 4, 4]
+
+
+def test_nothing_is_lowered_when_every_cluster_is_drained(settled):
+    settled.run("taint", "cluster", "-l", "env=prod", "upgrade:NoExecute")
+    settled.minutes()
+    assert (settled.counts, settled.placement()["state"]) == ([2, 2, 2], "failed")
+    settled.run("taint", "cluster", "c", "upgrade-")
+    settled.minutes()
+    assert settled.counts == [0, 0, 6]
+
+
+def test_a_cluster_that_leaves_the_selector_returns_to_baseline_after_the_others_are_ready(trio):
+    trio.place(12)
+    trio.minutes()
+    trio.apply(trio.cluster("a", env="dev"))
+    trio.stuck = {"b"}
+    trio.minutes()
+    assert trio.counts == [4, 6, 6]
+    assert trio.run("status", "--cluster", "a", "-o", "json").json["state"] == "waiting"
+    trio.stuck = set()
+    trio.minutes()
+    assert (trio.counts, list(trio.rows()), trio.apps["a"].is_as_created) == ([2, 6, 6], ["b", "c"], True)
+
+
+def test_a_deleted_cluster_does_not_keep_the_move_waiting(settled):
+    settled.run("delete", "cluster", "a")
+    settled.minutes()
+    assert (settled.counts, settled.placement()["state"]) == ([2, 3, 3], "ready")
+
+
+def test_a_deletion_that_loses_replicas_needs_force(trio, pods_start):
+    trio.apply(placed(12, trio.namespace), flags=("--set", "shop"))
+    trio.minutes()
+    assert "baselines add up to 6" in trio.run("delete", "schedule", "checkout", code=1).err
+    assert "--force" in trio.apply(trio.cluster("a"), flags=("--set", "shop", "--prune"), code=1).err
+    plain = schedule("checkout", clusters=["a"], targets=[{"kind": "Deployment", "namespace": trio.namespace}])
+    assert "whole count in every cluster" in trio.apply(plain, code=1).err
+    assert "return to its baselines" in trio.apply(placed(12, "elsewhere"), code=1).err
+    trio.run("delete", "schedule", "checkout", "--force", "--wait")
+    assert all(each.is_as_created for each in trio.apps.values())
+
+
+def test_a_renamed_schedule_takes_over_as_things_are(trio):
+    trio.apply(placed(12, trio.namespace, "old"), flags=("--set", "shop"))
+    trio.minutes()
+    assert "places this workload" in trio.place(12, code=1).err
+    trio.place(12, flags=("--set", "shop", "--prune"))
+    for _ in range(4):
+        assert "scaled" not in [each.action for each in trio.minutes(1)]
+    assert (trio.names("schedule"), trio.apps["a"].baseline, trio.placement()["state"]) == (["checkout"], "2", "ready")
+
+
+def test_orphaning_leaves_the_counts(trio):
+    trio.place(12)
+    trio.minutes()
+    trio.run("delete", "schedule", "checkout", "--orphan")
+    trio.minutes(2)
+    assert (trio.counts, trio.apps["a"].traces, list(trio.store.scan("placement"))) == ([4, 4, 4], [], [])
+
+
+def test_other_schedules_skip_a_placed_workload_and_say_so(settled):
+    targets, windows = [{"kind": "Deployment", "namespace": settled.namespace}], [{"schedule": ALWAYS, "atLeast": 9}]
+    settled.apply(schedule("sale", clusters=["a"], targets=targets, windows=windows))
+    assert "sale skips it, since checkout places it" in [each.reason for each in settled.minutes(1)]
+    explained = settled.run("explain", "deploy/checkout", "--cluster", "a", "-n", settled.namespace).out
+    assert "its share of 6 is 2" in explained
+    assert "sale skips it" in explained
+    assert settled.counts == [2, 2, 2]
+
+
+def test_an_override_acts_on_its_own_cluster_and_moves_no_share(settled):
+    settled.run("sleep", "--cluster", "a", "--for", "1h")
+    settled.minutes()
+    assert (settled.counts, settled.rows()["a"]["share"], settled.placement()["state"]) == ([0, 2, 2], 2, "ready")
+    settled.run("taint", "cluster", "b", "upgrade:NoExecute")
+    settled.minutes()
+    assert settled.counts == [0, 2, 3]
+    assert "a has 0 of 3 ready (override" in settled.placement()["message"]
+    settled.now += timedelta(hours=1)
+    settled.minutes()
+    assert settled.counts == [3, 0, 3]
+
+
+def test_drift_is_set_back_only_while_the_fleet_can_spare_it(settled):
+    settled.apps["a"].edit(replicas=9)
+    settled.fronts["b"].plane.patch(f"{settled.apps['b'].path}/status", {"status": {"readyReplicas": 0}})
+    settled.stuck = {"b"}
+    settled.minutes(8)
+    assert settled.counts == [9, 2, 2]
+    settled.stuck = set()
+    settled.minutes(2)
+    assert settled.counts == [2, 2, 2]
+
+
+def test_a_suspended_placement_moves_nothing(settled):
+    settled.place(12, suspend=True)
+    settled.run("taint", "cluster", "a", "upgrade:NoExecute")
+    settled.minutes(2)
+    assert (settled.counts, "suspended" in settled.placement()["message"]) == ([2, 2, 2], True)
+    assert "suspended" in settled.run("rebalance", "checkout", code=1).err
+
+
+def test_no_failover_if_most_clusters_are_unreachable_or_one_only_refuses(trio):
+    trio.place(6, failoverAfter="2m")
+    trio.minutes(2)
+    trio.cut_off("a", "b")
+    trio.minutes()
+    assert (trio.counts, "more than half" in trio.placement()["message"]) == ([2, 2, 2], True)
+    trio.cut_off()
+    trio.fronts["a"].hook = lambda request: failure(401)
+    trio.minutes()
+    assert trio.counts == [2, 2, 2]
+    trio.fronts["a"].hook = lambda request: None if request.path == "/version" else failure(503, "etcd is down")
+    trio.minutes()
+    assert trio.counts == [2, 3, 3]
+
+
+def test_a_cluster_that_is_registered_twice_is_not_counted_twice(trio):
+    trio.apply(cluster("twin", {"context": "a"}, {"env": "prod"}))
+    trio.place(6)
+    trio.minutes()
+    assert (trio.counts, trio.rows()["twin"]["reason"]) == ([2, 2, 2], "it is the same cluster as a")
+
+
+def test_of_two_ticks_at_once_only_one_moves(settled, monkeypatch):
+    settled.place(12)
+    settled.now += timedelta(minutes=1)
+    commit, rival = settled.store.commit, Installation(allow_local=True, now=lambda: settled.now)
+
+    def overtaken(changes):
+        monkeypatch.setattr(settled.store, "commit", commit)
+        tick(rival)
+        commit(changes)
+
+    monkeypatch.setattr(settled.store, "commit", overtaken)
+    tick(settled.installation)
+    assert [each["to"] for each in settled.history() if each["action"] == "placed"] == [12, 6]
+    assert settled.counts == [4, 4, 4]
+
+
+def test_corrupt_shares_are_found_again_and_those_of_a_later_release_are_left(settled):
+    settled.run("taint", "cluster", "a", "upgrade:NoExecute")
+    settled.minutes()
+    publish(settled.store, [put(Record("placement", "checkout", "{]"), ANY_VERSION)])
+    settled.minutes(2)
+    assert (settled.counts, settled.placement()["state"]) == ([0, 3, 3], "ready")
+
+    publish(settled.store, [put(later := Record("placement", "checkout", "{}", format=2), ANY_VERSION)])
+    assert "upgrade kubetide" in settled.minutes(1)[0].reason
+    assert (settled.counts, settled.store.get("placement", "checkout")) == ([0, 3, 3], later)
+
+
+def test_a_taint_schedule_for_clusters_removes_only_what_it_added(trio):
+    def taints():
+        return [
+            [each["key"] for each in item["spec"].get("taints", [])]
+            for item in trio.request("GET", "/v1/clusters")["items"]
+        ]
+
+    def tainting(name, *clusters, taint="upgrade:NoSchedule", **spec):
+        return taint_schedule(name, [taint], cluster=True, clusters=clusters, **spec)
+
+    trio.run("taint", "cluster", "a", "upgrade:NoSchedule")
+    trio.apply(
+        tainting("one", "a", "b", "c"), tainting("two", "b"), tainting("other", "a", taint="upgrade=x:NoSchedule")
+    )
+    assert trio.status("taintschedule", "one")["state"] == "waiting"
+    assert [each.name for each in trio.minutes(1) if each.action == "failed"] == ["other"]
+    assert [trio.status("taintschedule", name)["state"] for name in ("one", "other")] == ["ready", "failed"]
+    assert taints() == [["upgrade"]] * 3
+    assert "the TaintSchedule one adds upgrade:NoSchedule again" in trio.run("taint", "cluster", "c", "upgrade-").err
+
+    trio.run("delete", "taintschedule", "one", "other", "--wait")
+    assert taints() == [["upgrade"], ["upgrade"], []]
+    trio.run("delete", "taintschedule", "two", "--orphan", "--wait")
+    assert (taints(), trio.names("taintschedule")) == ([["upgrade"], ["upgrade"], []], [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        ("cluster --region mars x:NoExecute", 1, 'no cluster is in "mars"'),
+        ("cluster -l a=b=c x:NoExecute", 1, "is not a selector"),
+        ("cluster a --region eu x:NoExecute", 2, "one cluster's name"),
+        ("cluster --region= x:NoExecute", 2, "it is empty"),
+        ("cluster a x:NoExecute --until 2001-01-01T00:00Z", 1, "until: must be later than now"),
+        ("cluster a x- --for 1h", 1, "only a taint that is added"),
+        ("cluster a x:NoExecute --wait --dry-run", 2, "nothing to wait for"),
+        ("cluster --region eu kept=2:NoSchedule", 1, "b: specs[0]"),
+        ("nodes --all x:NoSchedule --for 1h", 2, "--cluster"),
+    ],
+)
+def test_a_refused_taint_changes_no_cluster(cli, tmp_path, monkeypatch, arguments, code, words):
+    monkeypatch.setenv("KUBETIDE_DB", str(tmp_path / "fleet.db"))
+    fleet, taints = Fleet(cli), [{"key": "kept", "value": "1", "effect": "NoSchedule"}]
+    fleet.apply(cluster("a", region="eu"), cluster("b", region="eu", taints=taints))
+    before = fleet.request("GET", "/v1/clusters")
+    assert words in " ".join(fleet.run("taint", *arguments.split(), code=code).err.replace("│", "").split())
+    assert fleet.request("GET", "/v1/clusters") == before
