@@ -18,6 +18,7 @@ from tools.schemas import generated_files
 FILES = {
     "Cluster": "cluster",
     "ScalingSchedule": "scaling-schedule",
+    "TaintSchedule": "taint-schedule",
     "GeneralPodAutoscaler": "general-pod-autoscaler",
 }
 OPENAPI = json.loads((ROOT / "docs" / "openapi.json").read_text())

@@ -1,6 +1,7 @@
 """The move rule by itself, and what a schedule with a placement has to be like."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -8,14 +9,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kubetide.model.errors import InvalidError
 from kubetide.model.parsing import parse
+from kubetide.placement.division import Divider
 from kubetide.placement.move import advance
 from kubetide.placement.shares import Shares
-from kubetide.placement.situation import Contact, Observation, Situation
+from kubetide.placement.situation import Contact, Members, Observation, Situation
 from kubetide.spread.clusters import SpreadCluster
 from kubetide.spread.placement import Placement
 from testbed.moves.simulation import simulate
 from tests.support.manifests import ALWAYS, DIVIDED, TWO_REGIONS, placed, schedule, utc
+from tests.support.spread import plan, random_request, randoms
 
 NOW, MINUTE = utc("2027-03-01T12:00"), timedelta(minutes=1)
 
@@ -40,9 +44,10 @@ def situation(shares, total, *, drained=(), age=0, placement=DIVIDED, room=None,
         total=total,
         placement=parse(Placement, placement),
         decided_for=f"{total} {drained}",
-        clusters=[parse(SpreadCluster, each) for each in clusters],
+        members=Members([parse(SpreadCluster, each) for each in clusters]),
         observations={name: observation(name, given) for name, given in seen.items()},
         contacts={name: Contact(NOW - age * MINUTE) for name in seen},
+        errors={},
         ready_timeout=15 * MINUTE,
     )
 
@@ -93,6 +98,25 @@ def test_whatever_is_ready_no_step_leaves_less_than_the_total(rows, total, drain
     if any(after.counts[name] < count for name, count in decided.counts.items()):
         left = (min(each["ready"], max(after.counts[name] - each["unready_kept"], 0)) for name, each in seen.items())
         assert sum(left) >= total
+
+
+@given(randoms)
+def test_placements_that_share_their_clusters_each_get_the_shares_of_spread_selection(random):
+    body = random_request(random, 5)
+    for each in body["clusters"] if random.random() < 0.8 else ():
+        del each["availableReplicas"]
+    members, placement = (
+        Members([parse(SpreadCluster, each) for each in body["clusters"]]),
+        parse(Placement, body["placement"]),
+    )
+    for key in "abcdefghijkl":
+        total, current = (
+            random.randint(1, 12),
+            {f"c{each}": random.randint(1, 5) for each in range(random.randint(3, 4))},
+        )
+        shares = Divider(key, placement, members).divide(total, current).shares
+        with suppress(InvalidError):
+            assert shares == plan(body | {"replicas": total, "current": current, "key": key}).assigned
 
 
 def test_one_sick_cluster_does_not_keep_the_others_at_the_days_count():

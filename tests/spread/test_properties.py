@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from kubetide.model.errors import InvalidError
 from kubetide.spread.bitsets import Tally, mask_of, positions_in
-from kubetide.spread.webster import Party, divide
+from kubetide.spread.webster import divide
 from tests.support.spread import AGGREGATED, Definition, plan, random_request, randoms, webster
 
 
@@ -111,7 +111,7 @@ weights = st.integers(1, 12) | st.integers(2**63 - 4, 2**63 - 1)
 def test_division_matches_handing_out_replicas_one_by_one(claims, extra):
     start = {index: held for index, (_, held) in enumerate(claims)}
     replicas = sum(start.values()) + extra
-    shares = divide(replicas, [Party(weight, held, replicas) for weight, held in claims])
+    shares = divide(replicas, [(weight, held, replicas) for weight, held in claims])
     expected = webster(replicas, {index: weight for index, (weight, _) in enumerate(claims)}, start)
     assert shares == [expected.get(index, 0) for index in start]
 

@@ -54,7 +54,6 @@ NOT_200 = {
     "edit_taints_bad_effect": 422,
     "manage_fleet_delete_schedule": 202,
     "manage_fleet_delete_taint_schedule": 202,
-    "manage_fleet_rebalance": 202,
     "preview_schedule_bad_zone": 422,
     "select_spread_cannot_be_met": 422,
 }

@@ -55,6 +55,10 @@ def test_an_operator_may_do_all_but_change_the_registry_and_taints():
         "DELETE /v1/clusters/{name}",
         "PUT /v1/schedules/{name}",
         "DELETE /v1/schedules/{name}",
+        "PUT /v1/taintschedules/{name}",
+        "DELETE /v1/taintschedules/{name}",
+        "POST /v1/placements/{name}/rebalance",
+        "POST /v1/taints/clusters",
         "POST /v1/clusters/{name}/taints",
         "POST /v1/clusters/{name}/nodes/taints",
     }
@@ -129,7 +133,7 @@ def test_only_the_roles_that_add_history_could_remove_it_and_none_could_stop_its
         }
 
     removers = who_may("BatchWriteItem", "PutItem", "UpdateItem", "DeleteItem")
-    assert removers == {"ScaleCluster", "ManageFleet", "EditTaints"}
+    assert removers == {"CronTick", "ScaleCluster", "ManageFleet", "EditTaints"}
     assert who_may("UpdateContinuousBackups", "DeleteTable") == set()
     assert TEMPLATE.properties("Table")["PointInTimeRecoverySpecification"] == {"PointInTimeRecoveryEnabled": True}
 

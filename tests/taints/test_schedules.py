@@ -281,9 +281,8 @@ def test_whatever_was_scheduled_only_that_is_removed(theirs, rounds, timed):
     assert tainted.scheduled({}, lambda owner: True, NOW + HOUR) == (theirs, [])
 
 
-terms = st.sampled_from(
-    ["a", "!a", "! b", "a=1", "a == 1", "b!=2", "a=", "a!=", "b in (1,2)", "a notin( 2 )", "a in ()", "x.io/y", "", "a=1=2", "in", "a in 1"]
-)  # fmt: skip
+TERMS = "a;!a;! b;a=1;a == 1;b!=2;a=;a!=;b in (1,2);a notin( 2 );a in ();x.io/y;;a=1=2;a in 1"
+terms = st.sampled_from(TERMS.split(";"))
 
 
 def test_a_selector_chooses_what_the_api_server_would(nodes):

@@ -28,7 +28,7 @@ def add_placement_routes(routes: Routes, installation: Installation) -> None:
 
         return show_placement(installation, call.path["name"])
 
-    @routes.endpoint("POST", "/v1/placements/{name}/rebalance", takes=RebalanceRequest, gives=Rebalanced, status=202)
+    @routes.endpoint("POST", "/v1/placements/{name}/rebalance", takes=RebalanceRequest, gives=Rebalanced)
     def divide_afresh(call: Call[RebalanceRequest]) -> Rebalanced:
         """Have the next tick divide the total as if no replica ran yet. The move to those shares has no gap."""
         from kubetide.registry.placements import rebalance

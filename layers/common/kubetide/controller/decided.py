@@ -9,6 +9,7 @@ from kubetide.adapters.store.base import RecordChange, Store, StoreError
 from kubetide.model.errors import ConflictError
 from kubetide.reporting.history import Entry, record_if_possible
 from kubetide.reporting.results import Result
+from kubetide.state.placements import StoredShares
 from kubetide.state.records import in_commits, publish
 
 
@@ -18,6 +19,7 @@ class Decided(NamedTuple):
     change: RecordChange | None
     results: Sequence[Result] = ()
     entries: Sequence[Entry] = ()
+    shares: StoredShares | None = None  # what the change stores, which then need not be parsed again
 
     @property
     def changes(self) -> list[RecordChange]:

@@ -44,7 +44,9 @@ def decide_for_fleet(installation: Installation, deadline: Deadline) -> FleetSte
         situations = Situations.stored(installation, configuration, now, states)
         changes = share_changes(configuration, situations, min(deadline, Deadline.after(_SECONDS_TO_PLACE)))
         decided += (moved := store_decided(store, changes, now))
-        configuration = installation.configuration() if _changes(moved) else configuration
+        if _changes(moved):
+            written = {each.change.record.version: each.shares for each in moved if each.change and each.change.record}
+            configuration = installation.configuration(written)
         watched |= clusters_to_watch(configuration, situations)
     return FleetStep(configuration, now, states, _results(decided), watched)
 

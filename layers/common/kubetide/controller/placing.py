@@ -43,7 +43,7 @@ def share_changes(
         try:
             if after is not before and after != before:
                 change = put(encode(PLACEMENT, name, after), configuration.version_if(PLACEMENT, name))
-                yield Decided(change, failures, list(_entries(placed, after, situations)))
+                yield Decided(change, failures, list(_entries(placed, after, situations)), after)
             elif failures:
                 yield Decided(None, failures)
         except TooLargeError as failure:
@@ -83,6 +83,6 @@ def _entries(placed: Placed, after: StoredShares, situations: Situations) -> Ite
 
 
 def _moves(before: Mapping[str, int], after: Mapping[str, int]) -> str:
-    names = sorted(name for name in {**before, **after} if before.get(name) != after.get(name))
+    names = sorted({name for name, _ in before.items() ^ after.items()})
     moves = [f"{name} {before.get(name, 0)} -> {after.get(name, 0)}" for name in names[:_MOST_SHARES_NAMED]]
     return ", ".join(moves) + (f" and {len(names) - len(moves):,} more" if len(names) > len(moves) else "")

@@ -24,15 +24,15 @@ class Situations:
         now: datetime,
     ) -> None:
         """`times` are those of the clusters' last reconciles."""
-        self._configuration, self.now = configuration, now
-        self.observations = {name: each for name, each in observations.items() if name in configuration.clusters}
-        self.contacts = {name: each.contact(at) for name, each in self.observations.items() if (at := times.get(name))}
-        self.contacts |= {
-            key: Contact(now, why) for (partition, key), why in configuration.unreadable.items() if partition == CLUSTER
-        }
-        self._registered = {*configuration.clusters, *self.contacts}
-        self._troubled = {name for name, each in self.contacts.items() if each.error}
-        self.unreachable = {name for name, each in self.contacts.items() if each.unreachable_since}
+        self.now = now
+        self.observations, self._contacts = dict[str, Observations](), dict[str, Contact]()
+        for name, each in observations.items():
+            if name in configuration.clusters and (at := times.get(name)):
+                self.observations[name], self._contacts[name] = each, Contact(at, each.unreachable_since)
+        self._errors = {name: each.error for name, each in self.observations.items() if each.error}
+        self._errors |= {key: why for (kind, key), why in configuration.unreadable.items() if kind == CLUSTER}
+        self._registered = {*configuration.clusters, *self._errors}
+        self.unreachable = {name for name, each in self.observations.items() if each.unreachable_since}
 
     @classmethod
     def stored(
@@ -50,16 +50,16 @@ class Situations:
     def of(self, placed: Placed) -> Situation:
         schedule, name = placed.schedule, placed.name
         assert schedule.placement
-        rows = self._rows
         return Situation(
             name=name,
             now=self.now,
             total=placed.total(self.now),
             placement=schedule.placement,
             decided_for=placed.decided_for(self.now),
-            clusters=placed.members.clusters,
-            observations={each: row for each in placed.clusters if (row := rows.get(each, {}).get(name))},
-            contacts=self.contacts,
+            members=placed.members,
+            observations={each: row for each, row in self._rows.get(name, {}).items() if each in placed.clusters},
+            contacts=self._contacts,
+            errors=self._errors,
             ready_timeout=schedule.ready_timeout or READY_TIMEOUT,
             failover_after=schedule.failover_after,
             is_fault_ours=2 * len(self.unreachable) > len(self._registered),
@@ -79,13 +79,16 @@ class Situations:
         if shares.since or shares.carried or shares.lower_until or not placed.is_decided(self.now):
             return False
         own = {cluster: why for cluster, why in noteworthy.items() if cluster in placed.clusters}
-        return (
-            own == shares.left_out and self._troubled.isdisjoint(placed.clusters) and shares is self.shares_of(placed)
-        )
+        return own == shares.left_out and placed.clusters.isdisjoint(self._errors) and shares is self.shares_of(placed)
 
     @cached_property
-    def _rows(self) -> dict[str, Mapping[str, Observation]]:
-        return {name: each.placements for name, each in self.observations.items()}
+    def _rows(self) -> dict[str, dict[str, Observation]]:
+        """By placement, and then by cluster."""
+        found = defaultdict[str, dict[str, Observation]](dict)
+        for cluster, each in self.observations.items():
+            for name, row in each.placements.items():
+                found[name][cluster] = row
+        return found
 
     @cached_property
     def _noteworthy(self) -> dict[str, dict[str, str | None]]:

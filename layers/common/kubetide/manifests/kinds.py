@@ -50,5 +50,10 @@ def check_manifest(data: object) -> list[Finding]:
 
 def unknown_kind(data: object) -> Finding:
     kind = data.get("kind") if isinstance(data, dict) else None
-    fix = did_you_mean(kind, _KINDS) if isinstance(kind, str) and kind not in _KINDS else ""
-    return error("unknown_kind", f"must be {' or '.join(_KINDS)} of {API_VERSION}, not {describe(kind)}{fix}", "kind")
+    meant = [each for each in _KINDS if each != "TaintSchedule" or "t" in str(kind).lower()]  # not for "Schedule"
+    fix = did_you_mean(kind, meant) if isinstance(kind, str) and kind not in _KINDS else ""
+    return error(
+        "unknown_kind",
+        f"must be {', '.join(_KINDS[:-1])} or {_KINDS[-1]} of {API_VERSION}, not {describe(kind)}{fix}",
+        "kind",
+    )

@@ -63,9 +63,10 @@ def check_offset(time: datetime) -> datetime:
 
 def _parse_instant(value: object) -> datetime:
     """One that we worked out may lie just outside the years. One that is written must be inside in UTC, as stored."""
+    if isinstance(value, datetime):
+        return check_offset(value.replace(microsecond=0))
     time = check_offset(parse_time(value))
-    if not isinstance(value, datetime):
-        check_year(in_utc(check_year(time)))
+    check_year(in_utc(check_year(time)))
     return time
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from kubetide.placement.shares import Shares
 from kubetide.placement.situation import Observation
-from kubetide.spread.webster import Party, divide
+from kubetide.spread.webster import divide
 
 
 def as_if_placed(total: int, observations: Mapping[str, Observation]) -> dict[str, int]:
@@ -14,7 +14,7 @@ def as_if_placed(total: int, observations: Mapping[str, Observation]) -> dict[st
     left = max(total - sum(running.values()) + sum(scaled.values()), len(scaled))
     if left >= sum(scaled.values()):
         return running
-    minimums = divide(left, [Party(count, 1, count) for count in scaled.values()])
+    minimums = divide(left, [(count, 1, count) for count in scaled.values()])
     return running | dict(zip(scaled, minimums, strict=True))
 
 
@@ -34,6 +34,6 @@ def carried_into(
 
     gains = {name: share - old.get(name, 0) for name, share in new.items() if share > old.get(name, 0)} or new
     moved = sum(map(excess, old.keys() - new.keys()))
-    portions = divide(moved, [Party(gain, 0, moved) for gain in gains.values()])
+    portions = divide(moved, [(gain, 0, moved) for gain in gains.values()])
     minimums = {name: new[name] + excess(name) + portion for name, portion in zip(gains, portions, strict=True)}
     return {name: count for name, count in (before.carried | minimums).items() if count > new.get(name, count)}

@@ -8,7 +8,7 @@ from kubetide.model.times import format_time
 from kubetide.placement.carry import as_if_placed, carried_into
 from kubetide.placement.division import Divider, Division
 from kubetide.placement.shares import Shares
-from kubetide.placement.situation import EVIDENCE_LASTS, Situation
+from kubetide.placement.situation import EVIDENCE_LASTS, Observation, Situation
 
 S = TypeVar("S", bound=Shares)
 
@@ -22,16 +22,16 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     is_same = (situation.decided_for, left_out) == (before.decided_for, before.left_out)
     if is_same and situation.total is not None and not (before.wants_rebalance or before.looking_since):
         return before
-    usable = {name: each for name, each in situation.observations.items() if name not in left_out}
+    usable = _without(situation.observations, left_out)
     is_first = not before.counts
     old = as_if_placed(situation.total or 0, usable) if is_first else before.shares
-    divider = Divider(situation.name, situation.placement, situation.clusters)
+    divider = Divider(situation.name, situation.placement, situation.members)
     away = divider.drained().union(failed, (name for name in left_out if is_first or name in (*old, *before.away)))
     if situation.total is None:
         baselines = {name: usable[name].baseline if name in usable else before.counts[name] for name in before.counts}
         division = Division({name: count for name, count in baselines.items() if count and name not in left_out})
     else:
-        has_returned = any(each.name not in away for each in situation.clusters if each.name in before.away)
+        has_returned = any(name in situation.members.names and name not in away for name in before.away)
         # A workload that was missing from the start has not failed, so it excuses no constraint.
         away -= {name for name in left_out if is_first and name in situation.observations and name not in failed}
         division = divider.divide(situation.total, old, left_out, away, afresh=has_returned or before.wants_rebalance)
@@ -57,9 +57,13 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     )
 
 
+def _without(observations: Mapping[str, Observation], names: Collection[str]) -> Mapping[str, Observation]:
+    return {name: each for name, each in observations.items() if name not in names} if names else observations
+
+
 def _failed(before: Shares, situation: Situation) -> list[str]:
     """One that has failed stays so until it has been read again, whatever happens to the others."""
-    troubled = [name for name in before.counts if situation.error_in(name)]
+    troubled = sorted(situation.errors.keys() & before.counts.keys())
     return [
         name
         for name in troubled
@@ -71,13 +75,15 @@ def _left_out(before: Shares, situation: Situation, failed: Collection[str]) -> 
     observations = situation.observations
     found = {name: each.left_out for name, each in observations.items() if each.left_out}
     for name in failed:
-        since = situation.contacts[name].unreachable_since or situation.now
-        said = before.left_out.get(name) if name in before.failed else None
-        found[name] = said or f"it has been unreachable since {format_time(since)}"
-    if new := [each.name for each in situation.clusters if each.name not in before.counts and each.name not in found]:
+        if name in before.failed and name in before.left_out:
+            found[name] = before.left_out[name]
+        else:
+            since = situation.contacts[name].unreachable_since or situation.now
+            found[name] = f"it has been unreachable since {format_time(since)}"
+    if new := sorted(situation.members.names.difference(before.counts, found)):
         owners = {observations[name].uid: name for name in before.counts if name in observations}
         for name in new:
-            if situation.error_in(name):
+            if name in situation.errors:
                 found[name] = "it cannot be read; `kubetide get clusters` says why"
             elif name not in observations:
                 found[name] = NOT_OBSERVED
@@ -93,10 +99,9 @@ def _has_looked(before: Shares, situation: Situation) -> bool:
         return False
 
     def has_answered(name: str) -> bool:
-        contact = contacts.get(name)
-        return contact is not None and bool(contact.error or (contact.at >= since and name in situation.observations))
+        return name in situation.errors or (name in situation.observations and contacts[name].at >= since)
 
-    names = (*before.counts, *(each.name for each in situation.clusters))
+    names = situation.members.names.union(before.counts)
     return abs(situation.now - since) >= EVIDENCE_LASTS or all(map(has_answered, names))
 
 

@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kubetide.model.errors import InvalidError
+from kubetide.placement.situation import Members
 from kubetide.spread.clusters import SpreadCluster
 from kubetide.spread.placement import Placement
-from kubetide.spread.plan import plan_spread
-from kubetide.spread.request import SpreadPlan, SpreadRequest
+from kubetide.spread.plan import ClusterSelection, select_clusters
+from kubetide.spread.request import SpreadRequest
 
 # A tenth of what one request may use, since a tick has many placements.
 _WORK_BUDGET = 2_000_000
@@ -25,13 +26,13 @@ class Division(NamedTuple):
 class Divider(NamedTuple):
     name: str
     placement: Placement
-    clusters: Sequence[SpreadCluster]
+    members: Members
 
     def drained(self) -> set[str]:
         tolerations = self.placement.cluster_tolerations
         return {
             cluster.name
-            for cluster in self.clusters
+            for cluster in self.members.tainted
             for taint in cluster.taints
             if taint.effect == "NoExecute" and not any(each.tolerates(taint) for each in tolerations)
         }
@@ -48,57 +49,74 @@ class Divider(NamedTuple):
         """`away` are the clusters that are drained or have failed, and that may be expected back."""
         if not total:
             return Division({})
-        usable = [each for each in self.clusters if each.name not in left_out]
-        staying = current
+        usable, staying = self.members.clusters, current
+        if left_out:
+            usable = [each for each in usable if each.name not in left_out]
         if afresh:
             usable, staying = [_without_its_replicas(each, current.get(each.name, 0)) for each in usable], {}
         strict = self._plan(usable, total, staying)
-        if isinstance(strict, SpreadPlan):
-            return Division(strict.assigned, strict.excluded)
+        if isinstance(strict, Division):
+            return strict
         best = self._plan(usable, total, staying, best_effort=True)
         if isinstance(best, InvalidError):
             most = self._as_many_as_fit(usable, total, staying) if best.code == "not_enough_capacity" else {}
             return Division(_highest(current, most), problem=best.message, may_lower=False)
         if self._could_be_met(total, current, set(left_out).difference(away)):
-            unmet = next((str(each.message) for each in best.findings if each.code == "too_few_groups"), "")
-            return Division(best.assigned, best.excluded, unmet)
+            return best
         # The placement itself is at fault. Only a rise or a drain is carried out.
         kept = {each.name: current[each.name] for each in usable if each.name in current and each.name not in away}
-        shares = _highest(kept, best.assigned) if sum(kept.values()) < sum(best.assigned.values()) else kept
-        return Division(shares, best.excluded, problem=strict.message, may_lower=any(name in current for name in away))
+        shares = _highest(kept, best.shares) if sum(kept.values()) < sum(best.shares.values()) else kept
+        return Division(
+            shares, best.not_selected, problem=strict.message, may_lower=any(name in current for name in away)
+        )
 
     def _could_be_met(self, total: int, current: Mapping[str, int], absent: Collection[str]) -> bool:
         """With no taints, and with every cluster back."""
-        healed = [each.model_copy(update={"taints": []}) for each in self.clusters if each.name not in absent]
-        return isinstance(self._plan(healed, total, current), SpreadPlan)
+        healed = [each.model_copy(update={"taints": []}) for each in self.members.clusters if each.name not in absent]
+        return isinstance(self._plan(healed, total, current), Division)
 
-    def _as_many_as_fit(self, usable: list[SpreadCluster], total: int, current: Mapping[str, int]) -> dict[str, int]:
+    def _as_many_as_fit(
+        self, usable: Sequence[SpreadCluster], total: int, current: Mapping[str, int]
+    ) -> dict[str, int]:
         def lacks_room(replicas: int) -> bool:
             plan = self._plan(usable, replicas, current, best_effort=True)
             return isinstance(plan, InvalidError) and plan.code == "not_enough_capacity"
 
         most = max(bisect_left(range(total), True, key=lacks_room) - 1, 0)
         plan = self._plan(usable, most, current, best_effort=True)
-        return plan.assigned if isinstance(plan, SpreadPlan) else {}
+        return plan.shares if isinstance(plan, Division) else {}
 
     def _plan(
-        self, clusters: list[SpreadCluster], replicas: int, current: Mapping[str, int], *, best_effort: bool = False
-    ) -> SpreadPlan | InvalidError:
-        if not clusters:
-            return InvalidError("no cluster that the schedule names or selects has the workload and can be read")
-        request = SpreadRequest.model_construct(  # its parts are valid already
-            clusters=clusters,
-            placement=self.placement,
-            replicas=replicas,
-            current=dict(current),
-            key=self.name,
-            best_effort=best_effort,
-        )
+        self, clusters: Sequence[SpreadCluster], replicas: int, current: Mapping[str, int], *, best_effort: bool = False
+    ) -> Division | InvalidError:
         try:
-            return plan_spread(request, work_budget=_WORK_BUDGET)
+            selection = self._selection(clusters, replicas, current, best_effort=best_effort)
         except InvalidError as failure:
             failure.message = failure.message.replace(", add clusters, or allow best effort", " or add clusters")
             return failure
+        unmet = next((each.message for each in selection.findings if each.code == "too_few_groups"), "")
+        shares = selection.shares(self.placement.strategy, replicas, current, self.name)
+        return Division(shares, selection.excluded, unmet)
+
+    def _selection(
+        self, clusters: Sequence[SpreadCluster], replicas: int, current: Mapping[str, int], *, best_effort: bool
+    ) -> ClusterSelection:
+        """Where room has no limit, only which clusters hold replicas counts, and whether each could have one."""
+        if not clusters:
+            raise InvalidError("no cluster that the schedule names or selects has the workload and can be read")
+        is_shared = clusters is self.members.clusters and not self.members.has_limits
+        same = (self.placement.text, frozenset(current), min(replicas, len(clusters) + 1), best_effort)
+        known: dict[object, ClusterSelection] = self.members.selections if is_shared else {}
+        if same not in known:
+            request = SpreadRequest.model_construct(  # its parts are valid already
+                clusters=list(clusters),
+                placement=self.placement,
+                replicas=replicas,
+                current=dict(current),
+                best_effort=best_effort,
+            )
+            known[same] = select_clusters(request, _WORK_BUDGET)
+        return known[same]
 
 
 def _without_its_replicas(cluster: SpreadCluster, held: int) -> SpreadCluster:

@@ -41,19 +41,18 @@ class _Step(Generic[S]):
     def __init__(self, shares: S, situation: Situation, *, is_new: bool) -> None:
         self._shares, self._situation, self._wanted = shares, situation, shares.wanted()
         seen, counts = situation.observations, dict(shares.counts)
-        members = counts if situation.total is None else {each.name: 0 for each in situation.clusters}
+        members = frozenset(counts) if situation.total is None else situation.members.names
         # A cluster that the schedule no longer selects ends at its baseline, and none of that is counted on.
-        self._leaving = {name: seen[name].baseline if name in seen else 0 for name in counts.keys() - members.keys()}
-        self._ends = dict.fromkeys(members.keys() - shares.left_out.keys() | counts.keys(), 0)
+        self._leaving = {name: seen[name].baseline if name in seen else 0 for name in counts.keys() - members}
+        self._ends = dict.fromkeys(members.difference(shares.left_out).union(counts), 0)
         self._ends |= self._leaving | {name: count for name, count in self._wanted.items() if name in members}
         raised = {name: end for name, end in self._ends.items() if end > counts.get(name, -1)}
         self._counts = dict(sorted((counts | raised).items())) if raised else counts
         self._is_new = is_new or bool(raised)
         # The time keeps an epoch from coming again after a record is lost.
         self._epoch = max(shares.epoch + 1, int(situation.now.timestamp())) if self._is_new else shares.epoch
-        self._seen = {
-            name: each for name, each in seen.items() if each.epoch == self._epoch and not situation.error_in(name)
-        }
+        known = () if self._is_new else seen.items()
+        self._seen = {name: each for name, each in known if each.epoch == self._epoch and name not in situation.errors}
 
     def last(self) -> S:
         shares = self._shares
@@ -116,7 +115,7 @@ class _Step(Generic[S]):
         """Whether its count is known to be in force, or there is no way to set it."""
         if seen := self._seen.get(name):
             return seen.told == self._counts[name] and seen.step not in ("held", "pending")
-        return bool(self._situation.error_in(name))
+        return name in self._situation.errors
 
     def _causes(self) -> Iterator[tuple[State, str]]:
         """Why it has not settled. An override is a cause only while it keeps another cluster from being lowered."""
@@ -124,7 +123,7 @@ class _Step(Generic[S]):
         for name, count in self._counts.items():
             end, seen, is_wanted = self._ends[name], self._seen.get(name), name in self._wanted
             if seen is None:
-                error = self._situation.error_in(name)
+                error = self._situation.errors.get(name)
                 if is_wanted or not error:
                     yield "starting" if is_wanted else "waiting", f"{name}: {error or 'not yet observed'}"
             elif seen.step in ("overridden", "absent") and count == end and (seen.ready >= end or is_lowered):

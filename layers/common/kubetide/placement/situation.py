@@ -1,9 +1,10 @@
 """All that a step of a move is given: the schedule, its clusters, and what their reconciles have observed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from kubetide.spread.clusters import SpreadCluster
 from kubetide.spread.placement import Placement
@@ -42,8 +43,29 @@ class Contact(NamedTuple):
     """A cluster's last reconcile. After an error, its observations are those of an earlier one."""
 
     at: datetime
-    error: str | None = None
     unreachable_since: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Members:
+    """The clusters that a schedule names or selects. Schedules with the same choice share one of these."""
+
+    clusters: Sequence[SpreadCluster]
+    digest: str = ""
+    # Most of a fleet's placements are alike, and selecting is most of the work of dividing.
+    selections: dict[object, Any] = field(default_factory=dict, compare=False)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(each.name for each in self.clusters)
+
+    @cached_property
+    def tainted(self) -> list[SpreadCluster]:
+        return [each for each in self.clusters if each.taints]
+
+    @cached_property
+    def has_limits(self) -> bool:
+        return any(each.available_replicas is not None for each in self.clusters)
 
 
 @dataclass(frozen=True)
@@ -53,16 +75,13 @@ class Situation:
     total: int | None  # None once the schedule is deleted: every cluster returns to its baseline
     placement: Placement
     decided_for: str
-    clusters: Sequence[SpreadCluster]  # that the schedule names or selects
+    members: Members
     observations: Mapping[str, Observation]
     contacts: Mapping[str, Contact]
+    errors: Mapping[str, str]  # of the clusters whose last reconcile could observe nothing
     ready_timeout: timedelta
     failover_after: timedelta | None = None
     is_fault_ours: bool = False  # most clusters are unreachable
-
-    def error_in(self, cluster: str) -> str | None:
-        contact = self.contacts.get(cluster)
-        return contact.error if contact else None
 
     def is_fresh(self, cluster: str) -> bool:
         contact = self.contacts.get(cluster)

@@ -92,7 +92,7 @@ def _unmet(placed: Placed, prefix: str) -> Iterator[Finding]:
     schedule = placed.schedule
     assert schedule.placement
     assert schedule.timetable
-    divider, totals = Divider(placed.name, schedule.placement, placed.members.clusters), totals_of(schedule.timetable)
+    divider, totals = Divider(placed.name, schedule.placement, placed.members), totals_of(schedule.timetable)
     for total in dict.fromkeys(totals[:1] + totals[-1:]):
         if problem := divider.divide(total, placed.shares.shares, away=divider.drained()).problem:
             message = f"a total of {total:,} cannot be placed on the registered clusters: {problem}"

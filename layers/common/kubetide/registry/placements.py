@@ -67,8 +67,9 @@ def rebalance(installation: Installation, name: str, *, who: str, dry_run: bool)
 def expected_change(placed: Placed, situations: Situations) -> ShareChange:
     """By what the last reconciles observed. No cluster is asked."""
     before = placed.shares.shares
-    if placed.is_suspended:
-        return ShareChange(schedule=placed.name, before=before, after=before, message=SUSPENDED)
+    if placed.is_suspended or not placed.shares.decided_for:
+        why = SUSPENDED if placed.is_suspended else "it has no shares yet, since its clusters have not been observed"
+        return ShareChange(schedule=placed.name, before=before, after=before, message=why)
     after = at_its_end(situations.shares_of(placed), situations.of(placed))
     return ShareChange(schedule=placed.name, before=before, after=after.shares, message=after.problem or after.unmet)
 
@@ -89,7 +90,7 @@ def _status(placed: Placed, situations: Situations) -> PlacementStatus:
 def _clusters(placed: Placed, shares: Shares, situation: Situation) -> Iterator[ClusterShare]:
     reasons = {name: why for why, names in shares.not_selected.items() for name in names} | shares.left_out
     for name in sorted(placed.members.names | shares.counts.keys()):
-        share, seen, error = shares.shares.get(name, 0), situation.observations.get(name), situation.error_in(name)
+        share, seen, error = shares.shares.get(name, 0), situation.observations.get(name), situation.errors.get(name)
         told = shares.share_of(name, situation.now, is_current=True, is_released=name not in placed.members.names)
         state: State = "failed" if error else "waiting"
         if seen and not error and seen.epoch == shares.epoch:

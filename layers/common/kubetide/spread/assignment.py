@@ -6,11 +6,17 @@ from hashlib import sha256
 from kubetide.spread.candidates import Candidate
 from kubetide.spread.placement import Strategy
 from kubetide.spread.problem import Problem
-from kubetide.spread.webster import Party, divide
+from kubetide.spread.webster import divide
 
 
 def assign(
-    ranked: Sequence[Candidate], chosen: Sequence[int], problem: Problem, strategy: Strategy, replicas: int, key: str
+    ranked: Sequence[Candidate],
+    chosen: Sequence[int],
+    held: dict[int, int],
+    problem: Problem,
+    strategy: Strategy,
+    replicas: int,
+    key: str,
 ) -> dict[int, int]:
     """The share of each chosen cluster that gets any, best first."""
     if not replicas:
@@ -23,7 +29,6 @@ def assign(
         cluster: ranked[cluster].room if by_room else ranked[cluster].static_weight
         for cluster in _in_tie_order(ranked, chosen, key)
     }
-    held = {cluster: ranked[cluster].held for cluster in chosen if ranked[cluster].held}
     growing = sum(held.values()) <= replicas
     most = dict.fromkeys(chosen, replicas) if growing else held
     if strategy is Strategy.AGGREGATED:
@@ -54,7 +59,7 @@ def _divide(
 ) -> dict[int, int]:
     """Among the clusters in `most`."""
     clusters = [cluster for cluster in weights if cluster in most]
-    shares = divide(replicas, [Party(weights[cluster], least.get(cluster, 0), most[cluster]) for cluster in clusters])
+    shares = divide(replicas, [(weights[cluster], least.get(cluster, 0), most[cluster]) for cluster in clusters])
     return {cluster: share for cluster, share in zip(clusters, shares, strict=True) if share}
 
 

@@ -122,6 +122,11 @@ class Placement(Model):
         return self
 
     @property
+    def text(self) -> str:
+        """Equal for equal placements."""
+        return str(self.model_dump(exclude_defaults=True))
+
+    @property
     def strategy(self) -> Strategy:
         scheduling = self.replica_scheduling
         if scheduling is None or scheduling.replica_scheduling_type == "Duplicated":

@@ -121,12 +121,16 @@ class Configuration:
         self._groups, self._groups_of = _group_by_clusters(self.schedules, placer)
 
     @classmethod
-    def load(cls, store: Store, previous: "Configuration | None" = None) -> Self:
-        """What has not changed since `previous` is not parsed again."""
+    def load(
+        cls, store: Store, previous: "Configuration | None" = None, parsed: Mapping[str, Any] | None = None
+    ) -> Self:
+        """What has not changed since `previous` is not parsed again, nor are the versions that are `parsed`."""
         known = previous._entries if previous else {}
         entries = {}
         for record in chain.from_iterable(map(store.scan, _READERS)):
             entry = known.get((record.partition, record.key))
+            if parsed and record.version in parsed:
+                entry = _Entry(record.version, parsed[record.version])
             entries[record.partition, record.key] = (
                 entry if entry and entry.version == record.version else _read(record)
             )
@@ -157,7 +161,7 @@ class Configuration:
         spec = self.clusters[name].spec
         traits = {field: getattr(spec, field) for field in SpreadCluster.model_fields.keys() - {"name", "labels"}}
         traits["taints"] = self.taints_of(name).taints
-        return SpreadCluster(name=name, labels=self.clusters[name].metadata.labels, **traits)
+        return SpreadCluster.model_construct(name=name, labels=self.clusters[name].metadata.labels, **traits)
 
     @cached_property
     def _same_connection(self) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -63,7 +63,7 @@ class Installation:
             return SqliteStore(self.settings.db)
         raise InvalidError("this needs a store; set KUBETIDE_TABLE or KUBETIDE_DB", code="no_store")
 
-    def configuration(self) -> Configuration:
+    def configuration(self, parsed: Mapping[str, object] | None = None) -> Configuration:
         """The schedules, clusters and overrides as they are now. While none changes, that is one small read."""
         from kubetide.state.configuration import Configuration
         from kubetide.state.records import generation
@@ -73,7 +73,7 @@ class Installation:
             # Read first, so that a change during the load shows as another generation the next time.
             current = generation(self.store)
             if configuration is None or current is None or current != cached_generation:
-                configuration = Configuration.load(self.store, configuration)
+                configuration = Configuration.load(self.store, configuration, parsed)
                 self._cached = (current, configuration)
             return configuration
 

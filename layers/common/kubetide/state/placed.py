@@ -1,5 +1,6 @@
 """The schedules that have a placement, each with its clusters and its stored shares."""
 
+import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from functools import cached_property
 from kubetide.manifests.cluster_matching import Placer, choice_of
 from kubetide.model.text import digest_of
 from kubetide.placement.shares import NEXT_TICK
+from kubetide.placement.situation import Members
 from kubetide.policy.desired import DesiredCount
 from kubetide.policy.schedule import Schedule
 from kubetide.policy.states import State
@@ -17,18 +19,6 @@ from kubetide.spread.clusters import SpreadCluster
 from kubetide.state.placements import StoredShares
 
 SUSPENDED = "it is suspended, so nothing moves"
-
-
-@dataclass(frozen=True)
-class Members:
-    """The clusters that a schedule names or selects. Schedules with the same choice share one of these."""
-
-    clusters: list[SpreadCluster]
-    digest: str
-
-    @cached_property
-    def names(self) -> frozenset[str]:
-        return frozenset(each.name for each in self.clusters)
 
 
 @dataclass(frozen=True)
@@ -110,7 +100,7 @@ class Placements(dict[str, Placed]):
             own = own if own and own.target == target else StoredShares(target=target)
             if deleting == "orphan" or (deleting and not own.counts):
                 continue
-            members = Members([], "") if deleting else self._members_of(schedule)
+            members = Members([]) if deleting else self._members_of(schedule)
             self[schedule.name] = placed = Placed(schedule, version, bool(deleting), members, own)
             for cluster in () if placed.clusters is members.names else placed.clusters - members.names:
                 self._outside[cluster].append(placed)
@@ -128,5 +118,5 @@ class Placements(dict[str, Placed]):
     def _traits_of(self, name: str) -> tuple[SpreadCluster, str]:
         if name not in self._traits:
             cluster = self._spread_cluster(name)
-            self._traits[name] = cluster, cluster.model_dump_json()
+            self._traits[name] = cluster, json.dumps(cluster.model_dump())
         return self._traits[name]

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, Field
 from kubetide.adapters.store.base import MAX_RECORD_BYTES, Record, Store
 from kubetide.model.times import Instant
 from kubetide.placement.shares import Shares
-from kubetide.placement.situation import Contact, Observation
+from kubetide.placement.situation import Observation, Step
 from kubetide.state.records import OBSERVED, Stored, decode_or_blank, decode_or_none, encode
 
 _MOST_MESSAGES = 200
@@ -23,12 +23,16 @@ class StoredShares(Stored, Shares):
     target: str  # so that they are never taken for another workload's
 
 
+# An Observation, which pydantic checks several times as fast in this form.
+_Row = tuple[Step, int, int | None, int, int, int, bool, int, int, bool, str, str, str]
+
+
 class _StoredObservations(Stored):
     model_config = ConfigDict(strict=False)  # JSON has only lists for the rows
 
     error: str | None = None
     unreachable_since: Instant | None = None
-    placements: dict[str, Observation] = Field(default_factory=dict)
+    placements: dict[str, _Row] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,6 @@ class Observations:
     error: str | None = None  # why none could be made, so that these are from before
     unreachable_since: datetime | None = None
     version: str | None = field(default=None, compare=False)
-
-    def contact(self, at: datetime) -> Contact:
-        return Contact(at, self.error, self.unreachable_since)
 
     @cached_property
     def noteworthy(self) -> dict[str, str | None]:
@@ -58,7 +59,8 @@ def decode_shares(record: Record) -> StoredShares:
 def decode_observations(record: Record | None) -> Observations:
     """If they are lost or corrupt, nothing is lowered until the next reconcile has made new ones."""
     stored = decode_or_none(_StoredObservations, record) or _StoredObservations()
-    return Observations(stored.placements, stored.error, stored.unreachable_since, record.version if record else None)
+    rows = dict(zip(stored.placements, map(Observation._make, stored.placements.values()), strict=True))
+    return Observations(rows, stored.error, stored.unreachable_since, record.version if record else None)
 
 
 def read_observations(store: Store, known: Mapping[str, Observations]) -> dict[str, Observations]:
@@ -71,7 +73,7 @@ def read_observations(store: Store, known: Mapping[str, Observations]) -> dict[s
 
 def encode_observations(cluster: str, observations: Observations) -> Record:
     """Those that do not fit are left out, and then count as not observed."""
-    rows, messages = dict[str, Observation](), 0
+    rows, messages = dict[str, _Row](), 0
     for name, each in observations.placements.items():
         messages += bool(each.message)
         rows[name] = each._replace(message=each.message[:_LONGEST_MESSAGE] if messages <= _MOST_MESSAGES else "")

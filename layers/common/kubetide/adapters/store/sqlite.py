@@ -4,7 +4,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import astuple
+from operator import attrgetter
 from pathlib import Path
 
 from kubetide.adapters.store.base import ANY_VERSION, Record, RecordChange, StoreError, lost_race
@@ -17,6 +17,7 @@ _SCHEMA = (
 )
 _SELECT = "SELECT pk, sk, CAST(body AS TEXT), version, format, expires FROM records WHERE pk = ?"
 _PUT = "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)"
+_ROW = attrgetter("partition", "key", "body", "version", "format", "expires")
 _PAGE = 1000
 _LOCK_WAIT_SECONDS = 20
 
@@ -55,14 +56,14 @@ class SqliteStore:
                 if change.expected not in (ANY_VERSION, stored):
                     raise lost_race(change)
                 if change.record:
-                    database.execute(_PUT, astuple(change.record))
+                    database.execute(_PUT, _ROW(change.record))
                 else:
                     database.execute("DELETE FROM records WHERE pk = ? AND sk = ?", key)
 
     def append(self, records: Sequence[Record]) -> None:
         with self._transaction() as database:
             database.execute("DELETE FROM records WHERE expires < ?", (time.time(),))
-            database.executemany(_PUT, map(astuple, records))
+            database.executemany(_PUT, map(_ROW, records))
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:

@@ -28,7 +28,7 @@ _EXAMPLES = {
     "taint": (
         "nodes node-1 node-2 dedicated=batch:NoSchedule",
         "nodes -l pool=spot draining:NoExecute --dry-run",
-        "cluster --region eu-west-1 maintenance:NoExecute --for 2h --wait",
+        "cluster --region eu-west-1 upgrade:NoExecute --for 2h --wait",
         "cluster prod-eu maintenance-",
     ),
     "apply": ("-f office-hours.yaml --cluster dev-eu", "-f fleet/ --set platform --prune --dry-run"),
