@@ -17,7 +17,7 @@ from kubetide.model.base import Model
 from kubetide.policy.schedule import Share
 from kubetide.state.configuration import Configuration
 from kubetide.state.placements import Observations
-from kubetide.state.records import CLUSTER, PLACEMENT, SCHEDULE, StoredManifest, encode
+from kubetide.state.records import CLUSTER, PLACEMENT, SCHEDULE, ClusterState, StoredManifest, encode
 from testbed.moves.cluster import ModelCluster
 from tests.support.manifests import cluster, schedule
 
@@ -52,7 +52,7 @@ class Episode:
             for number in range(luck.randint(2, 5))
         }
         self.configuration, self.observations, self.times = Configuration({}), {}, {}
-        self.digests, self.watched = {}, set()
+        self.digests, self.watched, self.states = {}, set(), {}
         self.drained, self.unselected = set(), set()
         self.total, self.placement, self.is_deleted = luck.randint(2, 60), luck.choice(_PLACEMENTS), False
         self.totals, self.crashes = [], []  # the totals that have ended and when, and the pods that crashed and when
@@ -101,8 +101,11 @@ class Episode:
             self._begin_reconcile(name, is_recorded=False)()
 
     def _begin_tick(self) -> Callable[[], None]:
-        situations = Situations(self.configuration, self.observations, self.times, self.now)
-        changes = [each.change for each in share_changes(self.configuration, situations, NO_DEADLINE) if each.change]
+        situations = Situations(self.configuration, self.observations, self.times, self.now, self.states)
+        decided = list(share_changes(self.configuration, situations, NO_DEADLINE))
+        if any("a fault in kubetide" in result.reason for each in decided for result in each.results):
+            self._fail("the rule has raised an exception")
+        changes = [each.change for each in decided if each.change]
 
         def store() -> None:
             won = [each for each in changes if each.expected == self.configuration.version_if(PLACEMENT, each.key)]
@@ -114,7 +117,8 @@ class Episode:
 
     def _begin_reconcile(self, name: str, *, is_recorded: bool = True) -> Callable[[], None]:
         model, at, placed = self.clusters[name], self.now, self.configuration.placements.get(NAME)
-        share = placed.on(name, at).share if placed and name in placed.clusters else None
+        is_placed = placed and (name in placed.clusters or name in placed.inherited(self.states))
+        share = placed.on(name, at).share if is_placed else None
         digest, before = self.configuration.digests([name], at)[name], self.observations.get(name, Observations({}))
         seen = Observations({NAME: model.observe(share)} if share else {})
         if model.is_down:
@@ -136,6 +140,8 @@ class Episode:
             model.write(share)
         elif model.floor != model.baseline:  # the hold is released
             model.set_to(model.baseline)
+        holds = {"apps/v1 Deployment": [NAME] * (model.floor != model.baseline)}
+        self.states = self.states | {model.name: ClusterState(holds=holds)}
         if model.sure_to_stay < had:
             self.counts["lowerings, each checked against the bound"] += 1
             lately = self.now - _LATELY
@@ -201,7 +207,8 @@ class Episode:
             model.set_to(model.baseline)
 
     def lose_a_record(self) -> None:
-        """The observations of a cluster. With its shares lost, a placement no longer knows the clusters it has left."""
+        if self.luck.random() < 0.3:
+            self._store(PLACEMENT, NAME, ClusterState())  # which is corrupt as shares
         self.observations = {name: each for name, each in self.observations.items() if self.luck.random() < 0.5}
 
     # ---- The end

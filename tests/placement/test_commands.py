@@ -9,6 +9,7 @@ import pytest
 
 from kubetide.adapters import retries
 from kubetide.adapters.store.base import ANY_VERSION, Record, put
+from kubetide.controller.from_store import reconcile_registered
 from kubetide.controller.tick import tick
 from kubetide.state.installation import Installation
 from kubetide.state.records import publish
@@ -20,6 +21,7 @@ from tests.support.manifests import ALWAYS, DIVIDED, TWO_REGIONS, cluster, place
 from tests.support.shop import Thing
 
 REGIONS = {"a": "eu", "b": "eu", "c": "us"}
+B_AND_C = {"matchExpressions": [{"key": "name", "operator": "In", "values": ["b", "c"]}]}
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +64,22 @@ class Trio(Fleet):
             results = self.minute().report.results
             self.report_ready()
         return results
+
+    def lowest_ready(self, minutes=4):
+        """Counted just after each tick, before any new pod is ready."""
+        totals = []
+        for _ in range(minutes):
+            self.minute()
+            totals.append(
+                sum(min(each.replicas, each.now["status"].get("readyReplicas", 0)) for each in self.apps.values())
+            )
+            self.report_ready()
+        return min(totals)
+
+    def begin_at(self, *counts):
+        for app, count in zip(self.apps.values(), counts, strict=True):
+            app.edit(replicas=count)
+        self.report_ready()
 
     def placement(self):
         return self.request("GET", "/v1/placements/checkout")
@@ -154,6 +172,14 @@ def test_a_wait_for_a_drain_fails_if_the_cluster_cannot_be_seen_to_be_empty(sett
     assert settled.counts == [2, 3, 3]
 
 
+def test_nor_if_its_workload_may_not_be_read(trio, pods_start, monkeypatch):
+    monkeypatch.setattr("kubetide.cli.waiting._SECONDS_A_FAILURE_MUST_LAST", 0)
+    trio.fronts["a"].hook = lambda request: failure(403) if "deployments" in request.path else None
+    trio.place(6)
+    assert "not known to have left a" in trio.run("taint", "cluster", "a", "upgrade:NoExecute", "--wait", code=1).err
+    assert (trio.rows()["a"]["state"], trio.rows()["a"]["ready"]) == ("failed", None)
+
+
 def test_no_schedule_keeps_replicas_and_a_toleration_keeps_a_share(settled, pods_start):
     assert "running replicas stay" in settled.run("taint", "cluster", "a", "busy:NoSchedule", "--wait").err
     settled.place(6, placement=DIVIDED | {"clusterTolerations": [{"key": "upgrade"}]})
@@ -162,8 +188,7 @@ def test_no_schedule_keeps_replicas_and_a_toleration_keeps_a_share(settled, pods
 
 
 def test_running_replicas_stay_until_a_rebalance(trio, pods_start):
-    for app, count in zip(trio.apps.values(), (6, 0, 0), strict=True):
-        app.edit(replicas=count)
+    trio.begin_at(6, 0, 0)
     trio.place(6)
     trio.minutes()
     assert trio.counts == [6, 0, 0]
@@ -206,6 +231,12 @@ def test_a_placement_that_cannot_be_met_says_why_and_lowers_nothing(settled):
     settled.place(12, placement=three_regions)
     settled.minutes(1)
     assert settled.counts == [4, 4, 4]
+
+    settled.run("taint", "cluster", "a", "upgrade:NoExecute")
+    settled.minutes(1)
+    settled.run("taint", "cluster", "c", "unrelated:PreferNoSchedule")
+    settled.minutes()
+    assert settled.counts == [0, 6, 6]
 
 
 def test_nothing_is_lowered_when_every_cluster_is_drained(settled):
@@ -251,11 +282,59 @@ def test_a_deletion_that_loses_replicas_needs_force(trio, pods_start):
 def test_a_renamed_schedule_takes_over_as_things_are(trio):
     trio.apply(placed(12, trio.namespace, "old"), flags=("--set", "shop"))
     trio.minutes()
-    assert "places this workload" in trio.place(12, code=1).err
+    assert "would both place one workload" in trio.place(12, code=1).err
     trio.place(12, flags=("--set", "shop", "--prune"))
     for _ in range(4):
         assert "scaled" not in [each.action for each in trio.minutes(1)]
     assert (trio.names("schedule"), trio.apps["a"].baseline, trio.placement()["state"]) == (["checkout"], "2", "ready")
+
+
+@pytest.mark.parametrize("before", ["a plain schedule", "another name"])
+def test_a_cluster_that_only_the_predecessor_selected_is_lowered_last(trio, before):
+    trio.begin_at(0, 10, 10)
+    old = placed(12, trio.namespace, "old")
+    if before == "a plain schedule":
+        old = schedule("checkout", clusters=list(REGIONS), targets=old["spec"]["targets"], otherwise=4)
+    trio.apply(old, flags=("--set", "shop"))
+    trio.minutes(2)
+    trio.cli("rebalance", "old")
+    trio.minutes()
+    assert trio.counts == [4, 4, 4]
+    trio.place(12, flags=("--set", "shop", "--prune"), clusterSelector=B_AND_C)
+    trio.stuck = {"b"}
+    assert trio.lowest_ready() == 12
+    trio.stuck = set()
+    trio.minutes(6)
+    assert (trio.counts, trio.apps["a"].traces, trio.names("schedule")) == ([0, 6, 6], [], ["checkout"])
+
+
+def test_a_cluster_passes_from_one_placement_to_another(trio):
+    def staging(selector):
+        return placed(3, trio.namespace, "staging", clusterSelector={"matchLabels": selector})
+
+    trio.apply(trio.cluster("c", env="staging"), placed(8, trio.namespace), staging({"env": "staging"}))
+    trio.minutes()
+    trio.apply(trio.cluster("a", env="staging"))
+    assert trio.lowest_ready(9) >= 11
+    assert (trio.counts, trio.placement()["state"]) == ([0, 8, 3], "ready")
+    trio.apply(staging({"name": "c"}))
+    assert "would both place" in trio.apply(trio.cluster("c"), code=1).err
+
+
+def test_a_deletion_goes_on_safely_if_its_shares_are_lost(trio):
+    trio.begin_at(12, 0, 0)
+    trio.place(12)
+    trio.minutes(2)
+    trio.run("rebalance", "checkout")
+    trio.minutes()
+    trio.run("delete", "schedule", "checkout")
+    trio.stuck = {"a"}
+    trio.minutes(1)
+    publish(trio.store, [put(Record("placement", "checkout", "{]"), ANY_VERSION)])
+    assert trio.lowest_ready() == 12
+    trio.stuck = set()
+    trio.minutes()
+    assert (trio.counts, trio.names("schedule")) == ([12, 0, 0], [])
 
 
 def test_orphaning_leaves_the_counts(trio):
@@ -289,6 +368,13 @@ def test_an_override_acts_on_its_own_cluster_and_moves_no_share(settled):
     assert settled.counts == [3, 0, 3]
 
 
+def test_a_wake_of_a_cluster_without_a_share_is_no_failure(settled):
+    settled.run("wake", "--cluster", "a", "--for", "8h")
+    settled.place(0)
+    settled.minutes()
+    assert (settled.counts, settled.placement()["state"]) == ([2, 0, 0], "asleep")
+
+
 def test_drift_is_set_back_only_while_the_fleet_can_spare_it(settled):
     settled.apps["a"].edit(replicas=9)
     settled.fronts["b"].plane.patch(f"{settled.apps['b'].path}/status", {"status": {"readyReplicas": 0}})
@@ -300,11 +386,13 @@ def test_drift_is_set_back_only_while_the_fleet_can_spare_it(settled):
     assert settled.counts == [2, 2, 2]
 
 
-def test_a_suspended_placement_moves_nothing(settled):
+def test_a_suspended_placement_moves_nothing(settled, pods_start, monkeypatch):
+    monkeypatch.setattr("kubetide.cli.waiting._SECONDS_A_FAILURE_MUST_LAST", 0)
+    settled.run("taint", "cluster", "a", "first:NoExecute", "--wait")
     settled.place(12, suspend=True)
-    settled.run("taint", "cluster", "a", "upgrade:NoExecute")
-    settled.minutes(2)
-    assert (settled.counts, "suspended" in settled.placement()["message"]) == ([2, 2, 2], True)
+    settled.run("taint", "cluster", "a", "second:NoExecute", "--wait")
+    assert "suspended" in settled.run("taint", "cluster", "b", "upgrade:NoExecute", "--wait", code=1).err
+    assert settled.counts == [0, 3, 3]
     assert "suspended" in settled.run("rebalance", "checkout", code=1).err
 
 
@@ -314,6 +402,8 @@ def test_no_failover_if_most_clusters_are_unreachable_or_one_only_refuses(trio):
     trio.cut_off("a", "b")
     trio.minutes()
     assert (trio.counts, "more than half" in trio.placement()["message"]) == ([2, 2, 2], True)
+    trio.cut_off("a")  # whose reconcile came just before the network was back
+    trio.minutes(1)
     trio.cut_off()
     trio.fronts["a"].hook = lambda request: failure(401)
     trio.minutes()
@@ -328,6 +418,12 @@ def test_a_cluster_that_is_registered_twice_is_not_counted_twice(trio):
     trio.place(6)
     trio.minutes()
     assert (trio.counts, trio.rows()["twin"]["reason"]) == ([2, 2, 2], "it is the same cluster as a")
+
+    trio.apps["a"].delete()
+    trio.apps["a"] = Thing(trio.fronts["a"].plane, workloads.deployment(trio.namespace, "checkout", 2))
+    trio.report_ready()
+    reconcile_registered(trio.installation, "twin")  # which sees the new one first
+    assert (trio.lowest_ready(), trio.counts) == (6, [2, 2, 2])
 
 
 def test_of_two_ticks_at_once_only_one_moves(settled, monkeypatch):

@@ -122,6 +122,15 @@ def test_placements_that_share_their_clusters_each_get_the_shares_of_spread_sele
 def test_one_sick_cluster_does_not_keep_the_others_at_the_days_count():
     decided = advance(before := settled(a=20, b=20, c=20), situation(before, 12, a=20, b=20, c=0))
     assert advance(decided, situation(decided, 12, a=20, b=20, c=0)).counts == {"a": 4, "b": 8, "c": 4}
+    decided = advance(before, situation(before, 1, a=20, b=20, c=0))
+    assert advance(decided, situation(decided, 1, a=20, b=20, c=0)).counts == {"a": 0, "b": 1, "c": 1}
+
+
+def test_a_move_that_is_stuck_does_not_become_a_fall():
+    stuck = settled(a=2, b=2, c=2).model_copy(update={"counts": {"a": 6, "b": 2, "c": 2}})
+    for _ in range(2):
+        stuck = advance(stuck, situation(stuck, 6, a=6, b=0, c=2))
+    assert stuck.counts == {"a": 6, "b": 2, "c": 2}
 
 
 def test_what_an_autoscaler_runs_is_carried_once_and_never_becomes_a_share():
@@ -135,6 +144,7 @@ def test_what_an_autoscaler_runs_is_carried_once_and_never_becomes_a_share():
     assert (raised.shares, raised.counts) == ({"b": 4}, {"a": 2, "b": 17})
     lowered = step(raised, a=scaled | {"running": 30}, b=scaled)
     assert lowered.counts == {"a": 0, "b": 17}
+    lowered = step(lowered.model_copy(update={"decided_for": "an unrelated change"}), a=scaled | {"pods": 9}, b=scaled)
     done = step(lowered, a=scaled, b=scaled)
     assert (done.state, done.carried_until) == ("ready", NOW + 15 * MINUTE)
     for _ in range(2):

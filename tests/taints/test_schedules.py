@@ -9,7 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubetide.adapters import retries
+from kubetide.adapters.store.base import ANY_VERSION, Record, put
 from kubetide.model.selectors import parse_selector
+from kubetide.state.records import publish
 from kubetide.taints.edit import TaintEdit
 from kubetide.taints.ownership import RECORD, Tainted, read_record, record_text
 from kubetide.taints.specs import parse_spec
@@ -208,6 +210,34 @@ def test_a_node_taint_with_a_time_ends_even_if_the_cluster_is_away_then(fleet, n
     fleet.minute(5)
     assert (nodes.taints("one"), record(nodes, "one"), nodes.taints("had-it")) == ([], None, ["busy:NoSchedule"])
     fleet.run("delete", "cluster", "dev")
+
+
+def test_a_timed_taint_does_not_replace_a_lasting_one(fleet, nodes):
+    nodes.add("gpu", "team=ml:NoSchedule")
+    edit = ("gpu", "team=x:NoSchedule", "--overwrite", "--cluster", "dev", "--for", "1h")
+    assert "would be lost" in fleet.run("taint", "nodes", *edit, code=1).err
+    assert nodes.taints("gpu") == ["team=ml:NoSchedule"]
+
+
+def test_a_node_taint_ends_although_the_stored_time_is_corrupt(fleet, nodes):
+    nodes.add("gpu")
+    fleet.run("taint", "nodes", "gpu", "busy:NoSchedule", "--cluster", "dev", "--for", "1h")
+    publish(fleet.store, [put(Record("taints", "dev", "{]"), ANY_VERSION)])
+    assert "was corrupt" in fleet.minute().report.results[0].reason
+    for minutes in (1, 1, 1, 60):
+        fleet.minute(minutes)
+    assert nodes.taints("gpu") == []
+
+
+def test_a_cluster_that_is_renamed_during_a_window_hands_its_taints_over(fleet, nodes, for_an_hour):
+    nodes.add("gpu", pool="gpu")
+    fleet.apply(for_an_hour(clusters=["dev", "new"]))
+    fleet.minute()
+    fleet.apply(cluster("new", {"context": "front"}))
+    fleet.run("delete", "cluster", "dev", "--orphan")
+    assert nodes.taints("gpu") == [RESERVED]
+    fleet.minute(61)
+    assert nodes.taints("gpu") == []
 
 
 def test_a_tick_from_files_needs_no_store(shop, nodes):

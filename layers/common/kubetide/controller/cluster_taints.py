@@ -10,13 +10,14 @@ from kubetide.reporting.history import Entry
 from kubetide.reporting.results import Result
 from kubetide.state.configuration import Configuration
 from kubetide.state.records import TIMED_TAINTS, ClusterState
-from kubetide.state.timed_taints import StoredTimedTaints, timed_taints_change
+from kubetide.state.timed_taints import LOST, StoredTimedTaints, timed_taints_change
 from kubetide.taints.ownership import Tainted
 
 # The request that stored an expiry may be tainting nodes for this long.
 _LONGEST_REQUEST = timedelta(minutes=1)
 # For the taints of a schedule that was deleted with --orphan.
 _FOR_GOOD = datetime(9000, 1, 1, tzinfo=UTC)
+_WAS_CORRUPT = "its record of timed taints was corrupt; if the cluster itself had a taint with an end, add that again"
 
 
 def cluster_taint_changes(
@@ -29,32 +30,38 @@ def cluster_taint_changes(
     for name in sorted((tainting.timed.keys() | tainting.of_clusters.keys()) & configuration.clusters.keys()):
         if (TIMED_TAINTS, name) in configuration.unreadable:
             continue
-        stored = tainting.timed.get(name) or StoredTimedTaints()
+        stored, before = tainting.timed.get(name) or StoredTimedTaints(), configuration.taints_of(name)
         wanted = {each.name: each.taints for each in tainting.of_clusters.get(name, ()) if each.name in active}
-        before = configuration.taints_of(name)
-        left = [
-            each.model_copy(update={"until": _FOR_GOOD}) if orphaned.intersection(each.schedules) else each
-            for each in before.timed
-        ]
-        after = before._replace(timed=left).scheduled(wanted, lambda owner: owner not in kept, now)
-        # From then on the cluster's own state says that taints are left to remove, if any are.
-        visited = states[name].last_reconcile if name in states else None
-        expiries = [
-            each for each in stored.node_expiries if not (visited and each + _LONGEST_REQUEST <= visited <= now)
-        ]
+        after = _with_orphans(before, orphaned).scheduled(wanted, lambda owner: owner not in kept, now)
+        expiries = _expiries_left(stored.node_expiries, states.get(name), now)
         timed = stored.model_copy(update={"taints": after.timed, "node_expiries": expiries})
-        change = (
-            None if timed == stored else timed_taints_change(name, timed, configuration.version_if(TIMED_TAINTS, name))
-        )
-        results = [*_changes(name, before, after, "removed", "from"), *_changes(name, after, before, "added", "to")]
-        entries = [Entry.of(now, each) for each in results]
-        failures = [
+        news = [*_changes(name, before, after, "removed", "from"), *_changes(name, after, before, "added", "to")]
+        news += [Result.failed(_WAS_CORRUPT, **_subject(name, None))] * (LOST in stored.node_expiries)
+        clashes = [
             Result.failed(f"the cluster has {other} already, and kubetide replaces no taint", **_subject(name, owner))
             for owner, taints in wanted.items()
             for other in filter(None, map(after.in_the_way_of, taints))
         ]
-        if change or failures:
-            yield Decided(change, results + failures, entries)
+        if timed != stored:
+            change = timed_taints_change(name, timed, configuration.version_if(TIMED_TAINTS, name))
+            yield Decided(change, news + clashes, [Entry.of(now, each) for each in news])
+        elif clashes:
+            yield Decided(None, clashes)
+
+
+def _with_orphans(tainted: Tainted, orphaned: set[str]) -> Tainted:
+    lasting = {"until": _FOR_GOOD}
+    timed = [
+        each.model_copy(update=lasting) if orphaned.intersection(each.schedules) else each for each in tainted.timed
+    ]
+    return tainted._replace(timed=timed)
+
+
+def _expiries_left(expiries: list[datetime], state: ClusterState | None, now: datetime) -> list[datetime]:
+    """Once a reconcile has come after one, the cluster's own state says whether taints are left to remove."""
+    visited = state.last_reconcile if state else None
+    expiries = [now if each == LOST else each for each in expiries]
+    return [each for each in expiries if not (visited and each + _LONGEST_REQUEST <= visited <= now)]
 
 
 def _changes(cluster: str, having: Tainted, lacking: Tainted, verb: str, preposition: str) -> Iterator[Result]:

@@ -61,10 +61,12 @@ def as_if_decided(
         from kubetide.controller.placing import share_changes
         from kubetide.placement.move import at_its_end
 
-        clusters = sorted(configuration.clusters.keys() & set[str]().union(*(each.clusters for each in undecided)))
+        states = read_states(installation.store)
+        used = set[str]().union(*(each.clusters | each.inherited(states) for each in undecided))
+        clusters = sorted(configuration.clusters.keys() & used)
         look = partial(reconcile_registered, installation, deadline=deadline, dry_run_of=(configuration, at))
         seen = {each.cluster: each.observations for each in in_parallel(look, clusters) if each.observations}
-        situations = Situations(configuration, seen, dict.fromkeys(seen, at), at)
+        situations = Situations(configuration, seen, dict.fromkeys(seen, at), at, states)
         decided += (moved := list(share_changes(configuration, situations, deadline, at_its_end, undecided)))
         configuration = configuration.after(_changes(moved))
     return configuration, _results(decided)

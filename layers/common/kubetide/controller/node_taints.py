@@ -133,7 +133,7 @@ class _TaintStep:
             for label in labels if taint not in has and taint in had else ():
                 self._changes[label][f"removed {taint} from"].append(node.name)
         for taint, labels in self._owners(after).items():
-            self.left |= labels - {EXPIRING}
+            self.left |= labels
             for label in labels if taint not in had else ():
                 self._changes[label][f"added {taint} to"].append(node.name)
         for schedule in wanted:

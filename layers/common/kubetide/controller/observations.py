@@ -41,8 +41,8 @@ def observations_of(
         elif schedule.label in unread:
             why = reasons.get(schedule.name) or reasons.get(None) or "it cannot be read"
             silent += [] if unread[schedule.label].is_refused else [why]
-            row = before.placements.get(schedule.name) or Observation("pending", left_out=why)
-            row = row._replace(step="pending", ready=0, is_evidence=False, message=why)
+            row = before.placements.get(schedule.name) or Observation("unread", left_out=why)
+            row = row._replace(step="unread", ready=0, is_evidence=False, message=why)
         else:
             row = Observation("absent", left_out=f"it has no {key}")
         rows[schedule.name] = row._replace(epoch=schedule.share.epoch, told=schedule.share.replicas)
@@ -58,7 +58,7 @@ def _observation(task: Task, schedule: Schedule, decider: Decider, providers: Pr
         if is_excluded(target):
             return seen._replace(left_out=f"it is excluded by {EXCLUDE}")
     step: Step = "held" if plan.waits_for == "placement" else "done" if plan.action == "unchanged" else "pending"
-    if decider.is_overridden(target) and step == "done":
+    if step == "done" and (plan.who or decider.is_overridden(target)):
         step = "overridden"
     is_untouched = plan.action in ("unchanged", "skipped") and all(map(decider.is_ours, target.held_by))
     ready, says_why = running.ready or 0, step == "overridden" or (step == "pending" and plan.action != "scaled")

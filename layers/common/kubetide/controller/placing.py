@@ -1,6 +1,8 @@
 """The tick's second step: each placement's shares take one step of their move."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime
 
 from kubetide.adapters.deadline import Deadline
 from kubetide.adapters.store.base import RecordChange, put
@@ -33,21 +35,31 @@ def share_changes(
     for name in configuration.unused_shares():
         yield Decided(RecordChange(PLACEMENT, name, None, configuration.version(PLACEMENT, name)))
     for placed in configuration.placements.values() if only is None else only:
-        name = placed.name
-        if placed.is_suspended or (PLACEMENT, name) in configuration.unreadable:
+        if placed.is_suspended or (PLACEMENT, placed.name) in configuration.unreadable:
             continue
-        before = after = placed.shares
-        if not (situations.is_at_rest(placed) or deadline.has_passed):
-            after = rule(situations.shares_of(placed), situations.of(placed))
-        failures = [_failure(name, after.message)] if after.state == "failed" else []
         try:
-            if after is not before and after != before:
-                change = put(encode(PLACEMENT, name, after), configuration.version_if(PLACEMENT, name))
-                yield Decided(change, failures, list(_entries(placed, after, situations)), after)
-            elif failures:
-                yield Decided(None, failures)
+            after = placed.shares
+            if not (situations.is_at_rest(placed) or deadline.has_passed):
+                after = rule(situations.shares_of(placed), situations.of(placed))
+            decided = _decided(placed, after, configuration.version_if(PLACEMENT, placed.name), situations.now)
         except TooLargeError as failure:
-            yield Decided(None, [_failure(name, failure.message)])
+            decided = Decided(None, [_failure(placed.name, failure.message)])
+        except Exception:  # one placement must not stop the tick for the whole fleet
+            logging.getLogger(__name__).exception("the placement %s was not moved", placed.name)
+            decided = Decided(
+                None, [_failure(placed.name, "a fault in kubetide keeps its shares as they are; see the log")]
+            )
+        if decided.change or decided.results:
+            yield decided
+
+
+def _decided(placed: Placed, after: StoredShares, version: str | None, now: datetime) -> Decided:
+    failures = [_failure(placed.name, after.message)] if after.state == "failed" else []
+    if after is placed.shares or after == placed.shares:
+        return Decided(None, failures)
+    return Decided(
+        put(encode(PLACEMENT, placed.name, after), version), failures, list(_entries(placed, after, now)), after
+    )
 
 
 def clusters_to_watch(configuration: Configuration, situations: Situations) -> set[str]:
@@ -56,7 +68,7 @@ def clusters_to_watch(configuration: Configuration, situations: Situations) -> s
     for placed in configuration.placements.values():
         shares, fails_over = placed.shares, placed.schedule.failover_after
         if (shares.since or shares.carried or fails_over) and not placed.is_suspended:
-            watched.add(placed.clusters)
+            watched.add(situations.clusters_of(placed))
             if fails_over and any(each not in shares.failed for each in situations.unreachable & shares.shares.keys()):
                 return set(configuration.clusters)  # to tell whether the fault is ours
     return set[str]().union(*watched)
@@ -66,8 +78,8 @@ def _failure(name: str, message: str) -> Result:
     return Result.failed(message, kind="ScalingSchedule", name=name, schedule=name)
 
 
-def _entries(placed: Placed, after: StoredShares, situations: Situations) -> Iterator[Entry]:
-    before, now, name = placed.shares, situations.now, placed.name
+def _entries(placed: Placed, after: StoredShares, now: datetime) -> Iterator[Entry]:
+    before, name = placed.shares, placed.name
     entry = Entry(at=now, kind="ScalingSchedule", name=name, schedule=name, action="placed", to=after.total, reason="")
     if after.shares != before.shares:
         reason = "; ".join(filter(None, (_moves(before.shares, after.shares), after.unmet)))

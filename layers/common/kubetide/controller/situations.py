@@ -22,9 +22,11 @@ class Situations:
         observations: Mapping[str, Observations],
         times: Mapping[str, datetime | None],
         now: datetime,
+        states: Mapping[str, ClusterState],
     ) -> None:
-        """`times` are those of the clusters' last reconciles."""
-        self.now = now
+        """`times` are those of the observations."""
+        self.now, self._placements = now, configuration.placements
+        self._states = {name: each for name, each in states.items() if name in configuration.clusters}
         self.observations, self._contacts = dict[str, Observations](), dict[str, Contact]()
         for name, each in observations.items():
             if name in configuration.clusters and (at := times.get(name)):
@@ -45,11 +47,12 @@ class Situations:
         """The states are read first, so that an observation is never taken for newer than it is."""
         states = read_states(installation.store) if states is None else states
         times = {name: each.last_reconcile for name, each in states.items()}
-        return cls(configuration, installation.observations(), times, now)
+        return cls(configuration, installation.observations(), times, now, states)
 
     def of(self, placed: Placed) -> Situation:
         schedule, name = placed.schedule, placed.name
         assert schedule.placement
+        clusters = self.clusters_of(placed)
         return Situation(
             name=name,
             now=self.now,
@@ -57,13 +60,18 @@ class Situations:
             placement=schedule.placement,
             decided_for=placed.decided_for(self.now),
             members=placed.members,
-            observations={each: row for each, row in self._rows.get(name, {}).items() if each in placed.clusters},
+            observations={each: row for each, row in self._rows.get(name, {}).items() if each in clusters},
             contacts=self._contacts,
             errors=self._errors,
             ready_timeout=schedule.ready_timeout or READY_TIMEOUT,
             failover_after=schedule.failover_after,
             is_fault_ours=2 * len(self.unreachable) > len(self._registered),
+            inherited=clusters.difference(placed.members.names, placed.shares.counts),
+            successor=self._placements.successor_of(placed, self.now) if placed.is_deleted else None,
         )
+
+    def clusters_of(self, placed: Placed) -> frozenset[str]:
+        return placed.clusters | inherited if (inherited := placed.inherited(self._states)) else placed.clusters
 
     def shares_of(self, placed: Placed) -> StoredShares:
         """A cluster that has been deleted can be told nothing any more."""

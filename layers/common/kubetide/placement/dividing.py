@@ -12,42 +12,48 @@ from kubetide.placement.situation import EVIDENCE_LASTS, Observation, Situation
 
 S = TypeVar("S", bound=Shares)
 
-NOT_OBSERVED = "it has not been observed yet"
-
 
 def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     """With the shares that the situation calls for. Or, while that needs a fresh look, only with `looking_since`."""
     failed = _failed(before, situation)
-    left_out = _left_out(before, situation, failed)
+    left_out, twins = _left_out(before, situation, failed), _twins(before, situation)
+    left_out |= twins
     is_same = (situation.decided_for, left_out) == (before.decided_for, before.left_out)
-    if is_same and situation.total is not None and not (before.wants_rebalance or before.looking_since):
+    is_same = is_same and not (before.wants_rebalance or before.looking_since)
+    if is_same and situation.total is not None:
         return before
     usable = _without(situation.observations, left_out)
     is_first = not before.counts
+    counts = dict.fromkeys(situation.inherited, 0) | before.counts
+    counts = {name: count for name, count in counts.items() if name not in twins} if twins else counts
     old = as_if_placed(situation.total or 0, usable) if is_first else before.shares
     divider = Divider(situation.name, situation.placement, situation.members)
     away = divider.drained().union(failed, (name for name in left_out if is_first or name in (*old, *before.away)))
     if situation.total is None:
-        baselines = {name: usable[name].baseline if name in usable else before.counts[name] for name in before.counts}
-        division = Division({name: count for name, count in baselines.items() if count and name not in left_out})
+        baselines = {name: each.baseline for name, each in usable.items() if each.baseline and name in counts}
+        division = Division(baselines, may_lower=all(name in usable or name in left_out for name in counts))
     else:
         has_returned = any(name in situation.members.names and name not in away for name in before.away)
         # A workload that was missing from the start has not failed, so it excuses no constraint.
         away -= {name for name in left_out if is_first and name in situation.observations and name not in failed}
         division = divider.divide(situation.total, old, left_out, away, afresh=has_returned or before.wants_rebalance)
-    if is_same and division.shares == before.shares and not (before.wants_rebalance or before.looking_since):
+        if division.may_drain and any(counts.get(name) or name in old for name in away):
+            division = division._replace(may_lower=True)
+    if is_same and (division.shares, division.may_lower) == (before.shares, before.may_lower):
         return before
 
-    has_donor = bool(division.shares and old.keys() - division.shares.keys())
-    needs_counts = has_donor and any(each.is_autoscaled for each in situation.observations.values())
-    if looks_first and (is_first or needs_counts) and not _has_looked(before, situation):
+    donors = old.keys() - division.shares.keys() if division.shares else set()
+    needs_counts = donors and any(each.is_autoscaled for each in situation.observations.values())
+    has_newcomer = situation.members.names.difference(counts, left_out)  # which may be a twin, by a later look
+    if looks_first and (is_first or needs_counts or has_newcomer) and not _has_looked(before, situation):
         return before.model_copy(update={"looking_since": before.looking_since or situation.now})
-    update = _of_division(division, old) | _of_carry(before, situation, division.shares, old, has_donor=has_donor)
+    update = _of_division(before, division, old) | _of_carry(before, situation, division.shares, old, donors)
     return before.model_copy(
         update=update
         | {
             "decided_for": situation.decided_for,
             "total": sum(division.shares.values()) if situation.total is None else situation.total,
+            "counts": counts,
             "left_out": left_out,
             "failed": failed,
             "away": sorted(away),
@@ -67,7 +73,7 @@ def _failed(before: Shares, situation: Situation) -> list[str]:
     return [
         name
         for name in troubled
-        if name in before.failed or (situation.is_overdue(name) and not situation.is_fault_ours)
+        if name in before.failed or (situation.is_overdue(name, before.doubted_at) and not situation.is_fault_ours)
     ]
 
 
@@ -80,15 +86,22 @@ def _left_out(before: Shares, situation: Situation, failed: Collection[str]) -> 
         else:
             since = situation.contacts[name].unreachable_since or situation.now
             found[name] = f"it has been unreachable since {format_time(since)}"
-    if new := sorted(situation.members.names.difference(before.counts, found)):
-        owners = {observations[name].uid: name for name in before.counts if name in observations}
-        for name in new:
-            if name in situation.errors:
-                found[name] = "it cannot be read; `kubetide get clusters` says why"
-            elif name not in observations:
-                found[name] = NOT_OBSERVED
-            elif (uid := observations[name].uid) and owners.setdefault(uid, name) != name:
-                found[name] = f"it is the same cluster as {owners[uid]}"
+    for name in sorted(situation.members.names.difference(before.counts, found)):
+        if name in situation.errors:
+            found[name] = "it cannot be read; `kubetide get clusters` says why"
+        elif name not in observations:
+            found[name] = "it has not been observed yet"
+    return found
+
+
+def _twins(before: Shares, situation: Situation) -> dict[str, str]:
+    """Second registrations of one cluster. They must be told no count, not even 0."""
+    uids = {name: each.uid for name, each in situation.observations.items() if each.uid}
+    owners, found = dict[str, str](), dict[str, str]()
+    if len(set(uids.values())) < len(uids):
+        for name in sorted(uids, key=lambda name: (name not in before.counts, name)):
+            if (owner := owners.setdefault(uids[name], name)) != name:
+                found[name] = f"it is the same cluster as {owner}"
     return found
 
 
@@ -101,24 +114,28 @@ def _has_looked(before: Shares, situation: Situation) -> bool:
     def has_answered(name: str) -> bool:
         return name in situation.errors or (name in situation.observations and contacts[name].at >= since)
 
-    names = situation.members.names.union(before.counts)
+    names = situation.members.names.union(before.counts, situation.inherited)
     return abs(situation.now - since) >= EVIDENCE_LASTS or all(map(has_answered, names))
 
 
-def _of_division(division: Division, old: Mapping[str, int]) -> dict[str, Any]:
+def _of_division(before: Shares, division: Division, old: Mapping[str, int]) -> dict[str, Any]:
     not_selected = defaultdict[str, list[str]](list)
     for name, reason in division.not_selected.items():
         not_selected[reason].append(name)
     shares = division.shares
     has_risen = any(share > old.get(name, 0) for name, share in shares.items())
-    return division._asdict() | {"not_selected": dict(not_selected), "is_fall": not has_risen}
+    is_fall = not has_risen and (before.is_fall or sum(shares.values()) < sum(old.values()))
+    said = {"unmet": division.unmet, "problem": division.problem, "not_selected": dict(not_selected)}
+    return said | {"shares": shares, "may_lower": division.may_lower, "is_fall": is_fall}
 
 
 def _of_carry(
-    before: Shares, situation: Situation, new: Mapping[str, int], old: Mapping[str, int], *, has_donor: bool
+    before: Shares, situation: Situation, new: Mapping[str, int], old: Mapping[str, int], donors: Collection[str]
 ) -> dict[str, Any]:
-    if has_donor:
-        return {"carried": carried_into(new, old, before, situation.observations), "carried_until": None}
-    is_called_off = before.carried_until is None and all(name in new for name, count in before.counts.items() if count)
+    if donors:
+        carried = carried_into(new, old, before, situation.observations)
+        carried_for = sorted({*donors, *(before.carried_for if before.carried else ())}) if carried else []
+        return {"carried": carried, "carried_for": carried_for, "carried_until": None}
+    is_called_off = before.carried_until is None and all(name in new for name in before.carried_for)
     kept = {} if is_called_off else {name: count for name, count in before.carried.items() if name in new}
     return {"carried": kept, "carried_until": before.carried_until if kept else None}

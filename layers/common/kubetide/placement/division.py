@@ -21,6 +21,7 @@ class Division(NamedTuple):
     unmet: str = ""
     problem: str = ""
     may_lower: bool = True
+    may_drain: bool = False  # in spite of its problem
 
 
 class Divider(NamedTuple):
@@ -66,9 +67,7 @@ class Divider(NamedTuple):
         # The placement itself is at fault. Only a rise or a drain is carried out.
         kept = {each.name: current[each.name] for each in usable if each.name in current and each.name not in away}
         shares = _highest(kept, best.shares) if sum(kept.values()) < sum(best.shares.values()) else kept
-        return Division(
-            shares, best.not_selected, problem=strict.message, may_lower=any(name in current for name in away)
-        )
+        return Division(shares, best.not_selected, problem=strict.message, may_lower=False, may_drain=True)
 
     def _could_be_met(self, total: int, current: Mapping[str, int], absent: Collection[str]) -> bool:
         """With no taints, and with every cluster back."""

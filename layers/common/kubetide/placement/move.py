@@ -43,7 +43,9 @@ class _Step(Generic[S]):
         seen, counts = situation.observations, dict(shares.counts)
         members = frozenset(counts) if situation.total is None else situation.members.names
         # A cluster that the schedule no longer selects ends at its baseline, and none of that is counted on.
-        self._leaving = {name: seen[name].baseline if name in seen else 0 for name in counts.keys() - members}
+        self._leaving = {
+            name: seen[name].baseline if name in seen else counts[name] for name in counts.keys() - members
+        }
         self._ends = dict.fromkeys(members.difference(shares.left_out).union(counts), 0)
         self._ends |= self._leaving | {name: count for name, count in self._wanted.items() if name in members}
         raised = {name: end for name, end in self._ends.items() if end > counts.get(name, -1)}
@@ -65,10 +67,10 @@ class _Step(Generic[S]):
         )
 
     def next(self) -> S:
-        now, shares = self._situation.now, self._shares
-        evidence = {name: each for name, each in self._seen.items() if each.is_evidence and name in self._wanted}
+        now, shares, staying = self._situation.now, self._shares, self._counts.keys() - self._leaving.keys()
+        evidence = {name: each for name, each in self._seen.items() if each.is_evidence and name in staying}
         evidence = {name: each for name, each in evidence.items() if self._situation.is_fresh(name)}
-        lowered = self._lowered(evidence) if shares.may_lower else None
+        lowered = self._lowered(evidence) if shares.may_lower and not self._situation.successor else None
         self._counts |= lowered or {}
         lower_until = None
         if lowered is not None and not all(map(self._is_set, self._counts)):
@@ -82,6 +84,7 @@ class _Step(Generic[S]):
         if carried_until and not causes:
             message = "; ".join(filter(None, (message, f"it carries more until {format_time(carried_until)}")))
         update = {"counts": self._still_counted(is_settled=not causes), "epoch": self._epoch, "since": since}
+        update |= {"doubted_at": now} if self._situation.is_fault_ours and self._situation.failover_after else {}
         return shares.model_copy(
             update=update
             | {"lower_until": lower_until, "carried_until": carried_until, "state": state, "message": message}
@@ -104,7 +107,7 @@ class _Step(Generic[S]):
         if spare < 0:
             return None
         lowered = {}
-        for name, seen in sorted(evidence.items()):
+        for name, seen in sorted(evidence.items(), key=lambda item: (item[0] in self._wanted, item[0])):
             has, least = ready_at(name, self._counts[name]), ready_at(name, self._ends[name])
             keeps = max(has - spare, least)
             lowered[name] = self._ends[name] if keeps == least else keeps + seen.unready_kept
@@ -114,17 +117,19 @@ class _Step(Generic[S]):
     def _is_set(self, name: str) -> bool:
         """Whether its count is known to be in force, or there is no way to set it."""
         if seen := self._seen.get(name):
-            return seen.told == self._counts[name] and seen.step not in ("held", "pending")
+            return seen.told == self._counts[name] and seen.step not in ("held", "pending", "unread")
         return name in self._situation.errors
 
     def _causes(self) -> Iterator[tuple[State, str]]:
         """Why it has not settled. An override is a cause only while it keeps another cluster from being lowered."""
         is_lowered = self._counts == self._ends
+        if self._situation.successor:
+            yield "starting", f"{self._situation.successor} takes over, and has yet to settle"
         for name, count in self._counts.items():
             end, seen, is_wanted = self._ends[name], self._seen.get(name), name in self._wanted
             if seen is None:
                 error = self._situation.errors.get(name)
-                if is_wanted or not error:
+                if is_wanted or not (error and self._shares.may_lower):
                     yield "starting" if is_wanted else "waiting", f"{name}: {error or 'not yet observed'}"
             elif seen.step in ("overridden", "absent") and count == end and (seen.ready >= end or is_lowered):
                 continue

@@ -19,6 +19,7 @@ class PlacementStatus(Model):
     total: int | None = Field(description="What its windows ask for now. Null while it is being deleted.")
     state: State
     message: str
+    suspended: bool
     clusters: list[ClusterShare]
 
 

@@ -18,6 +18,7 @@ class Shares(Model):
     left_out: dict[str, str] = Field(default_factory=dict)  # for what was observed there
     not_selected: dict[str, list[str]] = Field(default_factory=dict)  # by the reason
     failed: list[str] = Field(default_factory=list)  # unreachable for longer than failoverAfter
+    doubted_at: Instant | None = None  # when most clusters were last unreachable; failoverAfter counts from then
     away: list[str] = Field(default_factory=list)  # when one of these returns, the total is divided afresh
     unmet: str = ""  # the constraint that best effort has let go
     problem: str = ""  # why the placement cannot be met
@@ -28,6 +29,7 @@ class Shares(Model):
 
     # ---- The move
     carried: dict[str, int] = Field(default_factory=dict)  # minimums above the shares, for what autoscalers ran
+    carried_for: list[str] = Field(default_factory=list)  # the donors
     carried_until: Instant | None = None  # set once the donors are lowered
     counts: dict[str, int] = Field(default_factory=dict)  # what each cluster is told to run now
     epoch: int = 0  # an observation counts only if its reconcile knew this one

@@ -13,11 +13,11 @@ from kubetide.spread.placement import Placement
 EVIDENCE_LASTS = timedelta(minutes=2)
 
 # "held" waits for leave to be lowered, and "pending" is any other change that is not known to be made.
-Step: TypeAlias = Literal["done", "held", "pending", "overridden", "absent"]
+Step: TypeAlias = Literal["done", "held", "pending", "unread", "overridden", "absent"]
 
 
 class Observation(NamedTuple):
-    """A placed workload, as a reconcile saw it before any write. It is stored as a list, so fields are only added."""
+    """A placed workload, as a reconcile saw it before any write. It is stored as a list."""
 
     step: Step
     epoch: int = 0
@@ -82,14 +82,16 @@ class Situation:
     ready_timeout: timedelta
     failover_after: timedelta | None = None
     is_fault_ours: bool = False  # most clusters are unreachable
+    inherited: frozenset[str] = frozenset()  # not selected, but held from before its first division
+    successor: str | None = None  # of a deleted one: it has taken over some clusters, and has yet to settle
 
     def is_fresh(self, cluster: str) -> bool:
         contact = self.contacts.get(cluster)
         return contact is not None and abs(self.now - contact.at) < EVIDENCE_LASTS
 
-    def is_overdue(self, cluster: str) -> bool:
+    def is_overdue(self, cluster: str, not_before: datetime | None = None) -> bool:
         """Whether it has been unreachable for failoverAfter, and still is."""
         since = contact.unreachable_since if (contact := self.contacts.get(cluster)) else None
-        return bool(
-            since and self.failover_after and self.now - since >= self.failover_after and self.is_fresh(cluster)
-        )
+        if not (since and self.failover_after and self.is_fresh(cluster)):
+            return False
+        return self.now - max(since, not_before or since) >= self.failover_after

@@ -118,9 +118,9 @@ class Decider:
         seen, found = self._claimants.get(target.key, (None, []))
         if seen != (target.labels, target.has_controller):
             found = self._all_claimants(target)
-            if placed := [each for each in found if each.share]:
-                # A renamed schedule takes over from its deleted self.
-                found = [each for each in placed if each.share and not each.share.is_deleted] or placed[:1]
+            if placed := {each: each.share.precedence for each in found if each.share}:
+                first = min(placed.values())
+                found = [each for each in placed if placed[each] == first][: 1 if first else None]
             self._claimants[target.key] = ((target.labels, target.has_controller), found)
         return found
 

@@ -17,7 +17,7 @@ from kubetide.policy.decision import Policy
 from kubetide.registry.dependencies import check_dependencies
 from kubetide.registry.edits import Edit, Edited, EditReport, carry_out
 from kubetide.registry.placement_guards import check_placements
-from kubetide.state.cluster_state import held_for, holds_in, read_state, usable_state
+from kubetide.state.cluster_state import NODE_TAINTS, held_for, holds_in, read_state, stored_holds, usable_state
 from kubetide.state.clusters import read_cluster
 from kubetide.state.installation import Installation
 from kubetide.state.records import (
@@ -87,6 +87,7 @@ def delete_cluster(
     configuration = installation.configuration()
     heirs = configuration.other_names(name) if name in configuration.clusters else []
     moved = configuration.moved_from(name) if heirs else frozenset()
+    moved |= {each.label for heir in heirs for each in configuration.tainting.of_nodes.get(heir, ())}
     edit = cluster_deletion(installation.store, record, state)
     edit = replace(edit, changes=[*_handed_over(installation.store, state, heirs[:1], moved), *edit.changes])
     report = carry_out(installation, [edit], who=who, dry_run=dry_run, deadline=deadline)
@@ -122,11 +123,14 @@ def cluster_deletion(store: Store, record: Record, state: Record | None) -> Edit
 
 def _handed_over(store: Store, state: Record | None, heirs: list[str], moved: frozenset[str]) -> Iterator[RecordChange]:
     """The other name's state gets the kinds that are held, in case its schedules no longer target them."""
-    kinds = [kind for kind, schedules in read_state(state).holds.items() if moved.intersection(schedules)]
+    kinds = {kind: schedules for kind, schedules in holds_in(read_state(state)).items() if moved & schedules}
     for heir in heirs if kinds else ():
         record = store.get(STATE, heir)
         theirs = usable_state(record)
-        update = {"holds": {kind: list[str]() for kind in kinds} | theirs.holds, "completed": None}
+        holds = {kind: set[str]() for kind in kinds} | holds_in(theirs)
+        if NODE_TAINTS in kinds:  # nodes are listed only for a schedule that is known to have tainted some
+            holds[NODE_TAINTS] |= moved & kinds[NODE_TAINTS]
+        update = {"holds": stored_holds(holds), "completed": None}
         yield put(encode(STATE, heir, theirs.model_copy(update=update)), record.version if record else None)
 
 

@@ -1,6 +1,6 @@
 """Refuses edits that would take a placed workload's replicas away unnoticed, and warns of what cannot be met."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kubetide.adapters.deadline import Deadline
@@ -12,7 +12,7 @@ from kubetide.registry.edits import Edit
 from kubetide.state.configuration import Configuration
 from kubetide.state.installation import Installation
 from kubetide.state.placed import Placed
-from kubetide.state.records import PLACEMENT, SCHEDULE
+from kubetide.state.records import CLUSTER, PLACEMENT, SCHEDULE
 
 
 def check_placements(
@@ -21,7 +21,7 @@ def check_placements(
     """Returns warnings. `prefixes` has the request's schedules, each with what its fields are to start with."""
     changes = [change for edit in edits for change in edit.changes]
     changed = {each.key: each.record for each in changes if each.partition == SCHEDULE and each.record}
-    if not changed:
+    if not (changed or any(each.partition == CLUSTER for each in changes)):
         return []
     if not (
         any('"placement"' in each.body for each in changed.values()) or any(installation.store.scan(PLACEMENT, page=1))
@@ -29,24 +29,31 @@ def check_placements(
         return []  # which spares most fleets the parsing of every schedule
     before = installation.configuration()
     after = before.after(changes)
-    if errors := list(_rivals(after, prefixes)):
-        raise InvalidError.of(errors)
+    if rivals := _rivals(after):
+        new = sorted(rivals.keys() - _rivals(before).keys())
+        if errors := [_rivalry(names, rivals[names], prefixes) for names in new]:
+            raise InvalidError.of(errors)
     for name in () if force else sorted(changed.keys() & before.placements.keys()):
         _check_nothing_is_lost(installation, before.placements[name], after)
     given = (each for name, each in after.placements.items() if name in changed and name in prefixes)
     return [found for each in given if not deadline.has_passed for found in _unmet(each, prefixes[each.name])]
 
 
-def _rivals(after: Configuration, prefixes: Mapping[str, str]) -> Iterator[Finding]:
-    by_target = defaultdict[str, list[Placed]](list)
-    for placed in after.placements.values():
-        by_target[placed.shares.target].append(placed)
-    for placed in (each for name, each in after.placements.items() if name in prefixes):
-        for other in by_target[placed.shares.target]:
-            if other is not placed and (both := placed.members.names & other.members.names):
-                message = f"the schedule {quote(other.name)} places this workload in {quote(min(both))} too; keep one"
-                yield error("conflict", message, f"{prefixes[placed.name]}spec.placement")
-                break
+def _rivals(configuration: Configuration) -> dict[tuple[str, str], str]:
+    """Pairs of placements of one workload, each with a cluster that both select."""
+    owners, found = dict[tuple[str, str], str](), dict[tuple[str, str], str]()
+    targets = Counter(each.shares.target for each in configuration.placements.values())
+    for name, placed in sorted(configuration.placements.items()):
+        for cluster in sorted(placed.members.names) if targets[placed.shares.target] > 1 else ():
+            if (owner := owners.setdefault((placed.shares.target, cluster), name)) != name:
+                found.setdefault((owner, name), cluster)
+    return found
+
+
+def _rivalry(names: tuple[str, str], cluster: str, prefixes: Mapping[str, str]) -> Finding:
+    both = " and ".join(map(quote, names))
+    message = f"the schedules {both} would both place one workload in {quote(cluster)}; keep one"
+    return error("conflict", message, *[f"{prefixes[name]}spec.placement" for name in names if name in prefixes][:1])
 
 
 def _check_nothing_is_lost(installation: Installation, placed: Placed, after: Configuration) -> None:

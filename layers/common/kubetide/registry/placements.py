@@ -81,29 +81,31 @@ def _require(configuration: Configuration, name: str) -> Placed:
 
 
 def _status(placed: Placed, situations: Situations) -> PlacementStatus:
-    state, message = placed.state(situations.now)
-    situation = situations.of(placed)
-    clusters = list(_clusters(placed, situations.shares_of(placed), situation))
-    return PlacementStatus(schedule=placed.name, total=situation.total, state=state, message=message, clusters=clusters)
+    (state, message), situation = placed.state(situations.now), situations.of(placed)
+    return PlacementStatus(
+        schedule=placed.name,
+        total=situation.total,
+        state=state,
+        message=message,
+        suspended=placed.is_suspended,
+        clusters=list(_clusters(situations.shares_of(placed), situation)),
+    )
 
 
-def _clusters(placed: Placed, shares: Shares, situation: Situation) -> Iterator[ClusterShare]:
+def _clusters(shares: Shares, situation: Situation) -> Iterator[ClusterShare]:
     reasons = {name: why for why, names in shares.not_selected.items() for name in names} | shares.left_out
-    for name in sorted(placed.members.names | shares.counts.keys()):
-        share, seen, error = shares.shares.get(name, 0), situation.observations.get(name), situation.errors.get(name)
-        told = shares.share_of(name, situation.now, is_current=True, is_released=name not in placed.members.names)
+    members, wanted = situation.members.names, shares.wanted()
+    for name in sorted(members.union(shares.counts, situation.inherited)):
+        share, seen = shares.shares.get(name, 0), situation.observations.get(name)
+        error = situation.errors.get(name) or (seen.message if seen and seen.step == "unread" else None)
+        told = shares.share_of(name, situation.now, is_current=True, is_released=name not in members)
         state: State = "failed" if error else "waiting"
         if seen and not error and seen.epoch == shares.epoch:
-            if (told.replicas or 0) > shares.wanted().get(name, 0) or (
-                seen.step == "held" or (seen.pods and not share)
-            ):
-                state = "stopping"
-            else:
-                state = "asleep" if not share else "ready" if seen.ready >= share else "starting"
-        notes = (
-            reasons.get(name),
-            told.reason if told.replicas not in (None, share) else None,
-            error or (seen and seen.message),
-        )
-        ready = seen.ready if seen and not error else None
-        yield ClusterShare(name=name, share=share, ready=ready, state=state, reason="; ".join(filter(None, notes)))
+            is_above = (told.replicas or 0) > wanted.get(name, 0) or seen.step == "held" or (seen.pods and not share)
+            state = (
+                "stopping" if is_above else "asleep" if not share else "ready" if seen.ready >= share else "starting"
+            )
+        is_off = told.replicas not in (None, share)
+        notes = (reasons.get(name), told.reason if is_off else None, error or (seen.message if seen else None))
+        reason, ready = "; ".join(dict.fromkeys(filter(None, notes))), seen.ready if seen and not error else None
+        yield ClusterShare(name=name, share=share, ready=ready, state=state, reason=reason)

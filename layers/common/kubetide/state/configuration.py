@@ -151,8 +151,9 @@ class Configuration:
         return entry.version if (entry := self._entries.get((partition, key))) else None
 
     def unused_shares(self) -> list[str]:
-        """Those of a schedule that cannot be read stay, since it may well have a placement."""
-        return [name for name in self._shares if name not in self.placements and as_label(name) not in self._broken]
+        """A schedule that cannot be read may well have a placement. A deleted one's say that its move is over."""
+        unused = self._shares.keys() - self.placements.keys() - self.deleting.keys()
+        return sorted(name for name in unused if as_label(name) not in self._broken)
 
     def taints_of(self, cluster: str) -> Tainted:
         return (self.tainting.timed.get(cluster) or StoredTimedTaints()).beside(self.clusters[cluster].spec.taints)
@@ -216,7 +217,8 @@ class Configuration:
     ) -> Policy:
         selecting, placements, tainting = self.schedules_on(cluster), self.placements, self.tainting
         schedules = [placements[each.name].on(cluster, at) if each.name in placements else each for each in selecting]
-        schedules += [each.on(cluster, at) for each in placements.letting_go(cluster)]
+        inheriting = (each for each in placements.values() if each.inherits(cluster, state))
+        schedules += [each.on(cluster, at) for each in (*placements.letting_go(cluster), *inheriting)]
         taint_schedules = tainting.of_nodes.get(cluster, [])
         known = self._by_label.keys() | {each.label for each in tainting.schedules.values()}
         # A hold is recorded before it is made. One that this name never made belongs to a second registration.

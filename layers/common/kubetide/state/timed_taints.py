@@ -1,6 +1,6 @@
 """A registered cluster's timed taints. They have a record of their own, so that the tick never writes a Cluster."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pydantic import Field
 
@@ -10,6 +10,9 @@ from kubetide.model.times import Instant
 from kubetide.state.records import TIMED_TAINTS, Stored, decode_or_blank, encode
 from kubetide.taints.edit import identity
 from kubetide.taints.ownership import Tainted, TimedTaint
+
+# In the place of the expiries of a corrupt record, so that the nodes are searched.
+LOST = datetime.fromtimestamp(0, UTC)
 
 
 class StoredTimedTaints(Stored):
@@ -26,7 +29,7 @@ class StoredTimedTaints(Stored):
 
 
 def decode_timed_taints(record: Record | None) -> StoredTimedTaints:
-    return decode_or_blank(record, StoredTimedTaints())
+    return decode_or_blank(record, StoredTimedTaints(node_expiries=[LOST] if record else []))
 
 
 def timed_taints_change(cluster: str, timed: StoredTimedTaints, expected: str | None) -> RecordChange:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pydantic import ConfigDict, Field
 
 from kubetide.model.base import Model
-from kubetide.model.errors import KubetideError
+from kubetide.model.errors import InvalidError, KubetideError
 from kubetide.model.parsing import parse
 from kubetide.model.strict_json import load_json
 from kubetide.model.taint import Taint
@@ -68,6 +68,9 @@ class Tainted(NamedTuple):
         for spec in (each for each in edit.specs if isinstance(each, Taint)):
             if until is None:
                 timed.pop(str(spec), None)
+            elif (other := self.in_the_way_of(spec)) and str(other) in lasting:
+                fix = "overwrite it without a time, or remove it first"
+                raise InvalidError(f"{other} has no end, and would be lost when {spec} ends; {fix}", code="exists")
             elif str(spec) not in lasting:
                 timed[str(spec)] = timed.get(str(spec), TimedTaint(taint=spec)).model_copy(update={"until": until})
         present = set(map(str, taints))

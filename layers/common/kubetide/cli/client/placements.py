@@ -29,7 +29,9 @@ def _whole(placement: PlacementStatus) -> TargetStatus:
 
 def _leaving(placement: PlacementStatus, clusters: Collection[str]) -> TargetStatus:
     staying = [row for row in placement.clusters if row.name in clusters and row.state != "asleep"]
-    if placement.state == "waiting" or (staying and placement.state not in SETTLED):
+    if placement.suspended and staying:
+        return _item(placement, "failed", placement.message)
+    if (placement.state == "waiting" and not placement.suspended) or (staying and placement.state not in SETTLED):
         return _whole(placement)
     if not staying:
         return _item(placement, "ready", "it has left")
