@@ -220,6 +220,13 @@ def test_a_cluster_without_the_workload_is_left_out_until_it_is_deployed(trio):
     assert (trio.counts, trio.placement()["state"]) == ([3, 3, 0], "ready")
 
 
+def test_an_excluded_workload_is_left_out_and_shown_as_it_runs(settled):
+    settled.apps["a"].annotate("kubetide.dev/exclude", "true")
+    settled.minutes(9)
+    row = settled.rows()["a"]
+    assert (settled.counts, row["share"], row["ready"], row["state"]) == ([2, 3, 3], 0, 2, "ready")
+
+
 def test_a_placement_that_cannot_be_met_says_why_and_lowers_nothing(settled):
     three_regions = DIVIDED | {"spreadConstraints": [{"spreadByField": "region", "minGroups": 3}]}
     assert "only 2 of 3 regions" in settled.place(3, placement=three_regions).err
@@ -275,7 +282,8 @@ def test_a_deletion_that_loses_replicas_needs_force(trio, pods_start):
     plain = schedule("checkout", clusters=["a"], targets=[{"kind": "Deployment", "namespace": trio.namespace}])
     assert "whole count in every cluster" in trio.apply(plain, code=1).err
     assert "return to its baselines" in trio.apply(placed(12, "elsewhere"), code=1).err
-    trio.run("delete", "schedule", "checkout", "--force", "--wait")
+    trio.run("taint", "cluster", "a", "upgrade:NoExecute", "--wait")
+    assert "in drained clusters too: a" in trio.run("delete", "schedule", "checkout", "--force", "--wait").err
     assert all(each.is_as_created for each in trio.apps.values())
 
 
@@ -350,7 +358,7 @@ def test_other_schedules_skip_a_placed_workload_and_say_so(settled):
     settled.apply(schedule("sale", clusters=["a"], targets=targets, windows=windows))
     assert "sale skips it, since checkout places it" in [each.reason for each in settled.minutes(1)]
     explained = settled.run("explain", "deploy/checkout", "--cluster", "a", "-n", settled.namespace).out
-    assert "its share of 6 is 2" in explained
+    assert "its share is 2 of 6" in explained
     assert "sale skips it" in explained
     assert settled.counts == [2, 2, 2]
 

@@ -184,7 +184,7 @@ def test_a_killed_api_server_fails_over_and_later_returns(world):
 def test_a_drain_carries_what_a_real_autoscaler_runs(world):
     world.deploy(dublin=1, paris=1, ohio=1)
     for each in world.clusters.values():
-        each.plane.create(hpa := workloads.hpa(*world.app, 1, 5))
+        each.plane.create(hpa := workloads.hpa(*world.app, 1, 5 if each is world.clusters["ohio"] else 2))
     world.apply(placed(3, world.namespace, readyTimeout="3h"))
     world.minutes_until("ready")
     world.clusters["ohio"].cpu[world.app] = 900
@@ -199,6 +199,7 @@ def test_a_drain_carries_what_a_real_autoscaler_runs(world):
         placement = world.minutes_until("ready")
     assert (world.ready()["ohio"], sum(minimums())) == (0, 7)
     assert sum(each["share"] for each in placement["clusters"]) == 3
+    assert "dublin then falls from" in placement["message"]
 
     world.stack.now += 3 * HOUR
     wait_for(lambda: world.stack.minute() and sum(minimums()) == 3, "the shares")

@@ -145,7 +145,8 @@ def test_what_an_autoscaler_runs_is_carried_once_and_never_becomes_a_share():
     lowered = step(raised, a=scaled | {"running": 30}, b=scaled)
     assert lowered.counts == {"a": 0, "b": 17}
     lowered = step(lowered.model_copy(update={"decided_for": "an unrelated change"}), a=scaled | {"pods": 9}, b=scaled)
-    done = step(lowered, a=scaled, b=scaled)
+    done = step(lowered, a=scaled, b=scaled | {"maximum": 10})
+    assert "it carries 13 more until 2027-03-01T12:15:00Z; b then falls from 17 to at most 10" in done.message
     assert (done.state, done.carried_until) == ("ready", NOW + 15 * MINUTE)
     for _ in range(2):
         later = replace(situation(done, 4, drained="a", age=-15, a=scaled, b=scaled), now=NOW + 15 * MINUTE)
@@ -157,6 +158,8 @@ def test_a_rise_past_the_room_there_is_takes_what_fits():
     before, by_room = settled(a=2, b=2), {"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}
     after = advance(before, situation(before, 60, placement=by_room, room=5, a=2, b=2))
     assert (after.counts, after.state) == ({"a": 7, "b": 7}, "failed")
+    for room, counts in ((5, {"a": 7, "b": 7}), (1, {"a": 8, "b": 8})):  # only a new figure gives more room
+        assert advance(after, situation(after, 61, placement=by_room, room=room, a=7, b=7)).counts == counts
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,7 @@ def _failures(manifests: Sequence[FileManifest], placed: dict[str, list[Schedule
         Result.failed(_SELECTS_NOTHING, kind=_KINDS[each.kind], name=each.name, schedule=each.name)
         for _, each in manifests
         if each.any_schedule and each.any_schedule.cluster_selector and each.name not in somewhere
+        if not errors_in(each.findings)
     ]
 
 

@@ -51,7 +51,9 @@ def observations_of(
 
 def _observation(task: Task, schedule: Schedule, decider: Decider, providers: Providers) -> Observation:
     target, plan, running = task.target, task.plan, task.target.running
+    ready, summary = running.ready or 0, target.summary()
     seen = Observation("absent", running=target.goal.replicas, pods=running.pods, uid=target.uid)
+    seen = seen._replace(ready=min(ready, target.goal.replicas))
     if schedule not in (claimants := decider.claimants(target)):
         return seen._replace(left_out=f"{claimants[0].name} places it now")
     with suppress(ValueError):  # which has made its plan fail
@@ -61,14 +63,14 @@ def _observation(task: Task, schedule: Schedule, decider: Decider, providers: Pr
     if step == "done" and (plan.who or decider.is_overridden(target)):
         step = "overridden"
     is_untouched = plan.action in ("unchanged", "skipped") and all(map(decider.is_ours, target.held_by))
-    ready, says_why = running.ready or 0, step == "overridden" or (step == "pending" and plan.action != "scaled")
+    says_why = step == "overridden" or (step == "pending" and plan.action != "scaled")
     return seen._replace(
         step=step,
-        ready=min(ready, target.goal.replicas),
         is_evidence=is_untouched and running.ready is not None and (running.is_current or running.is_seen),
         unready_kept=0 if running.stops_unready_first else max(running.pods - ready, 0),
         baseline=_baseline(target, claimants, decider, providers),
-        is_autoscaled=target.summary().autoscaler is not None,
+        is_autoscaled=summary.autoscaler is not None,
+        maximum=summary.maximum or 0,
         message=plan.reason if says_why else status_of(target.goal, running).message,
     )
 

@@ -82,7 +82,7 @@ def _entries(placed: Placed, after: StoredShares, now: datetime) -> Iterator[Ent
     before, name = placed.shares, placed.name
     entry = Entry(at=now, kind="ScalingSchedule", name=name, schedule=name, action="placed", to=after.total, reason="")
     if after.shares != before.shares:
-        reason = "; ".join(filter(None, (_moves(before.shares, after.shares), after.unmet)))
+        reason = "; ".join(filter(None, (_moves(before.shares if before.counts else None, after.shares), after.unmet)))
         yield entry.model_copy(update={"from_": before.total if before.counts else None, "reason": reason})
     if after.state == "failed" != before.state:
         yield entry.model_copy(update={"action": "failed", "state": "failed", "reason": after.message})
@@ -94,7 +94,10 @@ def _entries(placed: Placed, after: StoredShares, now: datetime) -> Iterator[Ent
         )
 
 
-def _moves(before: Mapping[str, int], after: Mapping[str, int]) -> str:
-    names = sorted({name for name, _ in before.items() ^ after.items()})
-    moves = [f"{name} {before.get(name, 0)} -> {after.get(name, 0)}" for name in names[:_MOST_SHARES_NAMED]]
+def _moves(before: Mapping[str, int] | None, after: Mapping[str, int]) -> str:
+    names = sorted({name for name, _ in (before or {}).items() ^ after.items()})
+    moves = [
+        f"{name} {after[name]}" if before is None else f"{name} {before.get(name, 0)} -> {after.get(name, 0)}"
+        for name in names[:_MOST_SHARES_NAMED]
+    ]
     return ", ".join(moves) + (f" and {len(names) - len(moves):,} more" if len(names) > len(moves) else "")

@@ -8,7 +8,7 @@ from kubetide.model.times import format_time
 from kubetide.placement.carry import as_if_placed, carried_into
 from kubetide.placement.division import Divider, Division
 from kubetide.placement.shares import Shares
-from kubetide.placement.situation import EVIDENCE_LASTS, Observation, Situation
+from kubetide.placement.situation import EVIDENCE_LASTS, Members, Observation, Situation
 
 S = TypeVar("S", bound=Shares)
 
@@ -27,8 +27,10 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     counts = dict.fromkeys(situation.inherited, 0) | before.counts
     counts = {name: count for name, count in counts.items() if name not in twins} if twins else counts
     old = as_if_placed(situation.total or 0, usable) if is_first else before.shares
-    divider = Divider(situation.name, situation.placement, situation.members)
-    away = divider.drained().union(failed, (name for name in left_out if is_first or name in (*old, *before.away)))
+    rooms = _rooms(before, situation.members, old)
+    left = {name: max(room - old.get(name, 0), 0) for name, (_, room) in rooms.items()}
+    divider = Divider(situation.name, situation.placement, situation.members.with_available(left))
+    away = set(divider.drained()).union(failed, (name for name in left_out if is_first or name in (*old, *before.away)))
     if situation.total is None:
         baselines = {name: each.baseline for name, each in usable.items() if each.baseline and name in counts}
         division = Division(baselines, may_lower=all(name in usable or name in left_out for name in counts))
@@ -54,6 +56,7 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
             "decided_for": situation.decided_for,
             "total": sum(division.shares.values()) if situation.total is None else situation.total,
             "counts": counts,
+            "rooms": rooms,
             "left_out": left_out,
             "failed": failed,
             "away": sorted(away),
@@ -65,6 +68,17 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
 
 def _without(observations: Mapping[str, Observation], names: Collection[str]) -> Mapping[str, Observation]:
     return {name: each for name, each in observations.items() if name not in names} if names else observations
+
+
+def _rooms(before: Shares, members: Members, held: Mapping[str, int]) -> dict[str, list[int]]:
+    """availableReplicas says how many more fit when it is written. What is placed after that uses it up."""
+    rooms = {}
+    for each in members.clusters if members.has_limits else ():
+        if (available := each.available_replicas) is not None:
+            known = before.rooms.get(each.name, [])
+            is_known = len(known) == 2 and known[0] == available
+            rooms[each.name] = known if is_known else [available, available + held.get(each.name, 0)]
+    return rooms
 
 
 def _failed(before: Shares, situation: Situation) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from kubetide.model.errors import InvalidError
+from kubetide.model.taint import Taint
 from kubetide.placement.situation import Members
 from kubetide.spread.clusters import SpreadCluster
 from kubetide.spread.placement import Placement
@@ -29,10 +30,10 @@ class Divider(NamedTuple):
     placement: Placement
     members: Members
 
-    def drained(self) -> set[str]:
+    def drained(self) -> dict[str, Taint]:
         tolerations = self.placement.cluster_tolerations
         return {
-            cluster.name
+            cluster.name: taint
             for cluster in self.members.tainted
             for taint in cluster.taints
             if taint.effect == "NoExecute" and not any(each.tolerates(taint) for each in tolerations)

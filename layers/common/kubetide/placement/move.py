@@ -5,6 +5,7 @@ decision and within the last two minutes. So the ready total never falls below t
 """
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from typing import Generic, TypeVar
 
 from kubetide.model.duration import format_duration
@@ -82,7 +83,7 @@ class _Step(Generic[S]):
             carried_until = carried_until or now + self._situation.ready_timeout
         state, message = self._state(causes, is_late=bool(since and now - since >= self._situation.ready_timeout))
         if carried_until and not causes:
-            message = "; ".join(filter(None, (message, f"it carries more until {format_time(carried_until)}")))
+            message = "; ".join(filter(None, (message, *self._about_the_carry(carried_until))))
         update = {"counts": self._still_counted(is_settled=not causes), "epoch": self._epoch, "since": since}
         update |= {"doubted_at": now} if self._situation.is_fault_ours and self._situation.failover_after else {}
         return shares.model_copy(
@@ -135,6 +136,11 @@ class _Step(Generic[S]):
                 continue
             elif is_wanted and (seen.ready < end or (seen.step != "pending" and not seen.is_evidence)):
                 yield "starting", _with_cause(f"{name} has {min(seen.ready, end)} of {end} ready", seen)
+            elif is_wanted and count > end and seen.unready_kept:
+                yield (
+                    "starting",
+                    _with_cause(f"{name} has pods that are not ready, and lowering it might keep those", seen),
+                )
             elif count > end or not self._is_set(name) or (not end and seen.pods and not seen.left_out):
                 yield "stopping", _with_cause(f"{name} has yet to reach {end}", seen)
 
@@ -155,6 +161,14 @@ class _Step(Generic[S]):
             return state, message
         consequence = ", so nothing more is lowered" if self._counts != self._ends else ""
         return "failed", f"it has not settled after {format_duration(situation.ready_timeout)}{consequence}: {message}"
+
+    def _about_the_carry(self, until: datetime) -> Iterator[str]:
+        shares = self._shares
+        yield f"it carries {sum(self._wanted.values()) - sum(shares.shares.values()):,} more until {format_time(until)}"
+        cut = (name for name, seen in self._seen.items() if 0 < seen.maximum < shares.carried.get(name, 0))
+        if name := min(cut, default=None):
+            most = max(self._seen[name].maximum, shares.shares.get(name, 0))
+            yield f"{name} then falls from {shares.carried[name]} to at most {most}, its autoscaler's limit"
 
     def _still_counted(self, *, is_settled: bool) -> dict[str, int]:
         """A cluster that is back at its baseline for good is let go."""

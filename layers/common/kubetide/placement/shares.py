@@ -20,6 +20,7 @@ class Shares(Model):
     failed: list[str] = Field(default_factory=list)  # unreachable for longer than failoverAfter
     doubted_at: Instant | None = None  # when most clusters were last unreachable; failoverAfter counts from then
     away: list[str] = Field(default_factory=list)  # when one of these returns, the total is divided afresh
+    rooms: dict[str, list[int]] = Field(default_factory=dict)  # its availableReplicas, and the room that this meant
     unmet: str = ""  # the constraint that best effort has let go
     problem: str = ""  # why the placement cannot be met
     may_lower: bool = True
@@ -53,9 +54,9 @@ class Shares(Model):
         if is_released:
             reason, waits = f"{count}, on its way back to baseline", self.message or NEXT_TICK
         elif count == share:
-            reason = f"its share of {self.total} is {share}"
+            reason = f"its share is {share} of {self.total}"
         elif count <= self.carried.get(cluster, 0):
-            reason = f"its share of {self.total} is {share}, and it carries {count - share} more for a while"
+            reason = f"its share is {share} of {self.total}, and it carries {count - share} more for a while"
         else:
             reason, waits = f"it keeps {count} until its share of {share} is safe", self.message or NEXT_TICK
         return Share(count, may_lower, reason, self.problem or waits)

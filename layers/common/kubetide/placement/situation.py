@@ -29,6 +29,7 @@ class Observation(NamedTuple):
     unready_kept: int = 0  # pods that are not ready, and that a lowering may keep in place of ready ones
     baseline: int = 0
     is_autoscaled: bool = False
+    maximum: int = 0  # its autoscaler's own, if it has one
     uid: str = ""
     left_out: str = ""  # why it can have no share
     message: str = ""
@@ -66,6 +67,14 @@ class Members:
     @cached_property
     def has_limits(self) -> bool:
         return any(each.available_replicas is not None for each in self.clusters)
+
+    def with_available(self, counts: Mapping[str, int]) -> "Members":
+        """The others get no limit."""
+        if not self.has_limits:
+            return self
+        return Members(
+            [each.model_copy(update={"available_replicas": counts.get(each.name)}) for each in self.clusters]
+        )
 
 
 @dataclass(frozen=True)

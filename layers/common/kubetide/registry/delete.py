@@ -56,7 +56,7 @@ def delete_schedule(
     ]
     edits = [schedule_deletion(installation, record, who=who, orphan=orphan) for record in records]
     findings = check_dependencies(installation, edits, {}, force=force)
-    check_placements(installation, edits, {}, deadline, force=force)
+    findings += check_placements(installation, edits, {}, deadline, force=force)
     report = carry_out(installation, edits, who=who, dry_run=dry_run, deadline=deadline)
     return report.model_copy(update={"findings": findings})
 

@@ -9,6 +9,7 @@ from kubetide.model.errors import ConflictError, InvalidError
 from kubetide.model.findings import Finding, error, warning
 from kubetide.model.text import quote
 from kubetide.registry.edits import Edit
+from kubetide.spread.advice import listed
 from kubetide.state.configuration import Configuration
 from kubetide.state.installation import Installation
 from kubetide.state.placed import Placed
@@ -36,7 +37,11 @@ def check_placements(
     for name in () if force else sorted(changed.keys() & before.placements.keys()):
         _check_nothing_is_lost(installation, before.placements[name], after)
     given = (each for name, each in after.placements.items() if name in changed and name in prefixes)
-    return [found for each in given if not deadline.has_passed for found in _unmet(each, prefixes[each.name])]
+    deleted = (
+        each for name, each in before.placements.items() if name in changed and after.deleting.get(name) == "release"
+    )
+    findings = [found for each in given if not deadline.has_passed for found in _unmet(each, prefixes[each.name])]
+    return findings + [found for each in deleted for found in _drained(each, after)]
 
 
 def _rivals(configuration: Configuration) -> dict[tuple[str, str], str]:
@@ -92,14 +97,26 @@ def _check_baselines(installation: Installation, placed: Placed) -> None:
         )
 
 
+def _drained(placed: Placed, after: Configuration) -> Iterator[Finding]:
+    idle = (each for each in placed.members.tainted if not placed.shares.counts.get(each.name, True))
+    names = [each.name for each in idle if any(taint.effect == "NoExecute" for taint in each.taints)]
+    if names and not _has_successor(placed, after, placed.shares.counts):
+        yield warning(
+            "drained", f"{quote(placed.name)} returns to its baseline in drained clusters too: {listed(names)}"
+        )
+
+
 def _unmet(placed: Placed, prefix: str) -> Iterator[Finding]:
-    """Only a warning, since its clusters may be registered next. The tick reports it as a failure."""
+    """Only a warning, since its clusters may be registered next. The tick, which also knows the room, has a failure."""
     from kubetide.placement.division import Divider
 
     schedule = placed.schedule
     assert schedule.placement
     assert schedule.timetable
-    divider, totals = Divider(placed.name, schedule.placement, placed.members), totals_of(schedule.timetable)
+    divider, totals = (
+        Divider(placed.name, schedule.placement, placed.members.with_available({})),
+        totals_of(schedule.timetable),
+    )
     for total in dict.fromkeys(totals[:1] + totals[-1:]):
         if problem := divider.divide(total, placed.shares.shares, away=divider.drained()).problem:
             message = f"a total of {total:,} cannot be placed on the registered clusters: {problem}"

@@ -10,10 +10,11 @@ from kubetide.model.errors import ConflictError, NotFoundError
 from kubetide.model.paging import PageQuery, continue_from
 from kubetide.model.sizes import first_that_fit
 from kubetide.model.text import quote
+from kubetide.placement.division import Divider
 from kubetide.placement.move import at_its_end
 from kubetide.placement.reports import ClusterShare, PlacementPage, PlacementStatus, Rebalanced, ShareChange
 from kubetide.placement.shares import Shares
-from kubetide.placement.situation import Situation
+from kubetide.placement.situation import Observation, Situation
 from kubetide.policy.states import State
 from kubetide.reporting.history import Entry, record_if_possible
 from kubetide.state.configuration import Configuration
@@ -47,7 +48,9 @@ def rebalance(installation: Installation, name: str, *, who: str, dry_run: bool)
         placed = _require(configuration, name)
         if placed.is_suspended or placed.is_deleted or (PLACEMENT, name) in configuration.unreadable:
             why = configuration.unreadable.get((PLACEMENT, name))
-            raise ConflictError(why or f"{quote(name)} is {'being deleted' if placed.is_deleted else 'suspended'}")
+            raise ConflictError(
+                why or f"{quote(name)} is {'being deleted' if placed.is_deleted else 'suspended; remove suspend first'}"
+            )
         marked = encode(PLACEMENT, name, placed.shares.model_copy(update={"wants_rebalance": True}))
         change = put(marked, configuration.version_if(PLACEMENT, name))
         after = configuration.after([change])
@@ -93,19 +96,35 @@ def _status(placed: Placed, situations: Situations) -> PlacementStatus:
 
 
 def _clusters(shares: Shares, situation: Situation) -> Iterator[ClusterShare]:
-    reasons = {name: why for why, names in shares.not_selected.items() for name in names} | shares.left_out
-    members, wanted = situation.members.names, shares.wanted()
+    members, wanted, reasons = situation.members.names, shares.wanted(), _why_no_share(shares, situation)
     for name in sorted(members.union(shares.counts, situation.inherited)):
         share, seen = shares.shares.get(name, 0), situation.observations.get(name)
-        error = situation.errors.get(name) or (seen.message if seen and seen.step == "unread" else None)
         told = shares.share_of(name, situation.now, is_current=True, is_released=name not in members)
-        state: State = "failed" if error else "waiting"
-        if seen and not error and seen.epoch == shares.epoch:
-            is_above = (told.replicas or 0) > wanted.get(name, 0) or seen.step == "held" or (seen.pods and not share)
-            state = (
-                "stopping" if is_above else "asleep" if not share else "ready" if seen.ready >= share else "starting"
-            )
-        is_off = told.replicas not in (None, share)
-        notes = (reasons.get(name), told.reason if is_off else None, error or (seen.message if seen else None))
-        reason, ready = "; ".join(dict.fromkeys(filter(None, notes))), seen.ready if seen and not error else None
+        state: State = "waiting"
+        notes, ready = [*reasons.get(name, ())], None
+        if error := situation.errors.get(name) or (seen.message if seen and seen.step == "unread" else None):
+            state, notes = "failed", [*notes, error]
+        elif seen:
+            notes += [told.reason] * (told.replicas not in (None, share)) + [seen.message]
+            ready, is_above = seen.ready, (told.replicas or 0) > wanted.get(name, 0)
+            state = _state_of(seen, share, is_above=is_above) if seen.epoch == shares.epoch else state
+        reason = "; ".join(dict.fromkeys(filter(None, notes)))
         yield ClusterShare(name=name, share=share, ready=ready, state=state, reason=reason)
+
+
+def _why_no_share(shares: Shares, situation: Situation) -> dict[str, list[str]]:
+    """Also for a drained cluster that keeps its share, since it has nowhere to go."""
+    reasons = {name: [why] for why, names in shares.not_selected.items() for name in names}
+    reasons |= {name: [why] for name, why in shares.left_out.items()}
+    for name, taint in Divider(situation.name, situation.placement, situation.members).drained().items():
+        reasons.setdefault(name, []).append(f"has the taint {taint}, which is not tolerated")
+    others = situation.members.names.difference(shares.shares, reasons) if shares.shares else ()
+    return reasons | {name: ["the last division gave it no replicas"] for name in others}
+
+
+def _state_of(seen: Observation, share: int, *, is_above: bool) -> State:
+    if seen.step in ("absent", "overridden"):
+        return "ready" if seen.pods else "asleep"
+    if is_above or seen.step == "held" or (seen.pods and not share):
+        return "stopping"
+    return "asleep" if not share else "ready" if seen.ready >= share else "starting"

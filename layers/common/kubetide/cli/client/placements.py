@@ -34,7 +34,7 @@ def _leaving(placement: PlacementStatus, clusters: Collection[str]) -> TargetSta
     if (placement.state == "waiting" and not placement.suspended) or (staying and placement.state not in SETTLED):
         return _whole(placement)
     if not staying:
-        return _item(placement, "ready", "it has left")
+        return _item(placement, "ready", "; ".join(filter(None, ("it has left", placement.message))))
     row = min(staying, key=lambda row: row.share)
     if row.share:
         return _item(placement, "ready", f"it tolerates the taint, so {row.name} keeps its share of {row.share}")

@@ -69,15 +69,17 @@ class Workload(Observed):
         count = self.item.count(self.item.values) if self.count is None else self.count
         # Of a running workload it is the autoscaler's minimum that comes back, and of a stopped one its own count.
         objects = (*self.autoscalers, self.item) if count else (self.item, *self.autoscalers)
-        held, baseline = next((each for each in objects if self.holders[each.key]), None), None
+        held, baseline, maximum = next((each for each in objects if self.holders[each.key]), None), None, None
         with suppress(ValueError):
             baseline = held.count(baseline_of(held)) if held else None
+            maximum = baseline_of(self.autoscalers[-1]).maximum if self.autoscalers else None
         return Summary(
             replicas=count,
             holder=self.holders[held.key] if held else None,
             baseline=baseline,
             autoscaler=", ".join(map(str, self.autoscalers)) or None,
             starts_from_zero=any(each.kind != HPA for each in self.autoscalers),
+            maximum=maximum,
         )
 
 
