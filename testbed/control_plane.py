@@ -13,7 +13,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +69,13 @@ class ControlPlane:
 
     def delete(self, path: str) -> Any:
         return self._must("DELETE", path)
+
+    def watch(self, path: str, seconds: int) -> Iterator[dict[str, Any]]:
+        """Each event as it happens. `path` has a query, with the resourceVersion to start from."""
+        with closing(http.client.HTTPSConnection(HOST, self.port, timeout=60, context=self.tls)) as connection:
+            headers = {"Authorization": f"Bearer {self.token}"}
+            connection.request("GET", f"{path}&watch=true&timeoutSeconds={seconds}", headers=headers)
+            yield from map(json.loads, connection.getresponse())
 
     def create(self, manifest: dict[str, Any]) -> Any:
         """Any kind, even one whose CRD was created a moment ago. The namespace defaults to `default`."""

@@ -18,6 +18,7 @@ from tests.support.manifests import TWO_REGIONS, between, cluster, placed, taint
 
 REGIONS = {"dublin": "eu", "paris": "eu", "ohio": "us"}
 HOUR = timedelta(hours=1)
+NO_ANSWER = (OSError, RuntimeError, http.client.HTTPException)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def clusters(live):
 class World:
     def __init__(self, stack, clusters):
         self.stack, self.clusters, self.namespace = stack, clusters, f"shop-{secrets.token_hex(3)}"
-        self.app, self.last_seen = (self.namespace, "checkout"), {}
+        self.app, self.last_seen, self.totals = (self.namespace, "checkout"), {}, []
 
     def deploy(self, **replicas):
         for name, each in self.clusters.items():
@@ -50,7 +51,7 @@ class World:
     def ready(self):
         """The pods of a cluster whose API server is dead go on as they were."""
         for name, each in self.clusters.items():
-            with suppress(OSError, RuntimeError, http.client.HTTPException):
+            with suppress(*NO_ANSWER):
                 self.last_seen[name] = each.pods(*self.app)[0]
         return dict(self.last_seen)
 
@@ -64,26 +65,47 @@ class World:
             self.stack.minute()
             if (placement := self.placement())["state"] == state:
                 return placement
-            time.sleep(0.2)
+            time.sleep(0.4)
         raise AssertionError(placement)
 
     @contextmanager
-    def never_below(self, bound):
-        totals, stop = [], threading.Event()
+    def watching(self):
+        """Notes the fleet's ready total after every event of every pod."""
+        ready, stop = {name: set() for name in self.clusters}, threading.Event()
+        path = f"/api/v1/namespaces/{self.namespace}/pods?"
 
-        def watch():
-            while not stop.wait(0.05):
-                totals.append(sum(self.ready().values()))
+        def is_ready(pod):
+            return pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]
+
+        def follow(name, plane):
+            listed = plane.get(path)
+            ready[name] = {pod["metadata"]["name"] for pod in listed["items"] if is_ready(pod)}
+            for event in plane.watch(f"{path}resourceVersion={listed['metadata']['resourceVersion']}", 2):
+                if event["type"] != "ERROR":
+                    pod = {event["object"]["metadata"]["name"]}
+                    ready[name] = ready[name] | pod if is_ready(event["object"]) else ready[name] - pod
+                    self.totals.append(sum(map(len, ready.values())))
+
+        def keep_following(name):
+            while not stop.wait(0.01):
+                try:
+                    follow(name, self.clusters[name].plane)
+                except NO_ANSWER:
+                    time.sleep(0.2)
 
         with ThreadPoolExecutor() as threads:
-            watcher = threads.submit(watch)
+            watchers = threads.map(keep_following, self.clusters)
             try:
                 yield
             finally:
                 stop.set()
-            watcher.result()
-        assert len(totals) > 2
-        assert min(totals) >= bound, totals
+            list(watchers)
+
+    @contextmanager
+    def never_below(self, bound):
+        start = len(self.totals)
+        yield
+        assert min(self.totals[start:]) >= bound, self.totals[start:]
 
 
 @pytest.fixture
@@ -91,7 +113,8 @@ def world(clusters):
     with deploy(Template({"Installation": f"moves-{secrets.token_hex(3)}"})) as stack:
         stack.now = stack.now.replace(second=0)
         made = World(stack, clusters)
-        yield made
+        with made.watching():
+            yield made
     for each in clusters.values():
         each.plane.request("DELETE", f"/apis/apps/v1/namespaces/{made.namespace}/deployments")
 
