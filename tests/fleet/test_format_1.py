@@ -31,6 +31,7 @@ from tests.support.shop import Thing
 SAMPLE = Path(__file__).parent / "format_1"
 ADDITIONS = SAMPLE.with_name("format_1_additions")  # a hold's second copy, KEDA's forced activation, remembered kinds
 READINESS = SAMPLE.with_name("format_1_readiness")  # progress, how a change ended, and the holds of operators' kinds
+PLACEMENT = SAMPLE.with_name("format_1_placement")  # a drain under autoscalers, TaintSchedules, and timed taints
 RIGHTS = SAMPLE.with_name("release_0_1_rights")
 
 
@@ -171,3 +172,25 @@ def test_the_holds_of_operators_kinds_end_and_so_does_that_of_the_shards_of_a_pr
     assert things[0].spec == {"replicas": 3 if first else 0, "shards": 2}
     tick_to("baseline")
     assert [each.is_as_created for each in things] == [True] * 6
+
+
+def test_a_move_and_timed_taints_go_on(store, plane, monkeypatch, tmp_path):
+    monkeypatch.setenv("KUBETIDE_INSTALLATION", "format-1-placement")
+    rows = map(json.loads, (PLACEMENT / "records.jsonl").read_text().splitlines())
+    store.append([Record(*row.values()) for row in rows])
+    config = json.loads(plane.kubeconfig.read_text())
+    config["contexts"][0]["name"] = "a"
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    installation = Installation(allow_local=True, kubeconfig=str(tmp_path / "kubeconfig"))
+    installation.now, routes = partial(utc, "2999-03-01T20:03"), Resolver(fleet_router(installation))
+    for target, items in json.loads((PLACEMENT / "replies.json").read_text()).items():
+        assert items
+        assert contains(call(routes, "GET", target)[1]["items"], items), target
+
+    plane.create(json.loads((PLACEMENT / "node.json").read_text()))
+    installation.now = partial(utc, "2999-03-01T22:00")
+    tick(installation, only=["a"])
+    node = plane.get("/api/v1/nodes/format-1")
+    plane.delete("/api/v1/nodes/format-1")
+    assert [each["key"] for each in node["spec"]["taints"]] == ["node.kubernetes.io/not-ready"]
+    assert not any(each["spec"].get("taints") for each in call(routes, "GET", "/v1/clusters")[1]["items"])

@@ -1,10 +1,11 @@
 """Stored manifests as they are shown, each with its status."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
+from functools import cache
 from itertools import islice, tee
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from pydantic import Field
 
@@ -18,8 +19,9 @@ from kubetide.model.paging import PageQuery, continue_from
 from kubetide.model.sizes import first_that_fit
 from kubetide.model.times import Instant
 from kubetide.policy.progress import Progress, ScheduleState
-from kubetide.policy.schedule import Schedule, TaintingSchedule
+from kubetide.policy.schedule import TaintingSchedule
 from kubetide.policy.states import State, worst
+from kubetide.registry.fleet_state import fleet_state
 from kubetide.state.cluster_state import held_for, read_state, read_states
 from kubetide.state.clusters import effective_manifest, read_cluster, with_timed_taints
 from kubetide.state.configuration import read_stored_schedule
@@ -147,13 +149,14 @@ def _schedule_shower(installation: Installation, *, names_clusters: bool = False
             clusters[each.key] = read_cluster(each)
     placer, holding = Placer(clusters), {name: held_for(state) for name, state in states.items()}
     progress = {each.key: decode_progress(each) for each in installation.store.scan(PROGRESS)}
+    configuration = cache(installation.configuration)
 
     def show_schedule(record: Record) -> Shown:
         stored, (schedule, deleting) = decode_or_none(StoredManifest, record), read_stored_schedule(record)
         label, placed = schedule.label, placer.clusters_of(schedule)
         holding_in = [name for name, labels in holding.items() if label in labels]
         times: list[datetime] = []
-        decided = _decided_by_the_tick(installation, schedule, placed, now)
+        decided = fleet_state(configuration, schedule, placed, now)
         holding_in += [name for name in decided.clusters if name not in holding_in]
         errors = [str(finding) for finding in schedule.errors]
         where = list(dict.fromkeys(name for name in (*placed, *holding_in) if name in clusters))
@@ -181,35 +184,6 @@ def _schedule_shower(installation: Installation, *, names_clusters: bool = False
         return _shown(record, kind, stored.manifest if stored else {}, stored, status)
 
     return show_schedule
-
-
-class _FleetState(NamedTuple):
-    state: tuple[State, str] | None = None  # None if only its clusters' reconciles can say
-    clusters: Sequence[str] = ()  # where it is still at work
-    reaches_clusters: bool = True
-
-
-def _decided_by_the_tick(
-    installation: Installation, schedule: Schedule, members: Sequence[str], now: datetime
-) -> _FleetState:
-    if schedule.placement and (placed := installation.configuration().placements.get(schedule.name)):
-        return _FleetState(placed.state(now), sorted(placed.clusters - placed.members.names))
-    if not isinstance(schedule, TaintingSchedule) or schedule.nodes is not None:
-        return _FleetState()
-    configuration = installation.configuration()
-    tainted = configuration.tainting.clusters_tainted_by(schedule.name)
-    wanted = members if schedule.is_active(now) and schedule.name not in configuration.tainting.deleting else ()
-    for name in (name for name in wanted if name in configuration.clusters):
-        has = configuration.taints_of(name)
-        for other in filter(None, map(has.in_the_way_of, schedule.taints)):
-            return _FleetState(
-                ("failed", f"{name} has {other} already, and kubetide replaces no taint"), tainted, False
-            )
-        if not set(map(str, has.taints)).issuperset(map(str, schedule.taints)):
-            return _FleetState(("waiting", "the next tick adds its taints"), tainted, False)
-    if set(tainted).difference(wanted) and not schedule.is_frozen:
-        return _FleetState(("waiting", "the next tick removes its taints"), tainted, False)
-    return _FleetState(("ready" if wanted or tainted else "asleep", ""), tainted, False)
 
 
 def _worst_of(by_cluster: Mapping[str, ScheduleState]) -> tuple[State | None, str]:

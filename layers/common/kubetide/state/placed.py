@@ -146,5 +146,5 @@ class Placements(dict[str, Placed]):
     def _traits_of(self, name: str) -> tuple[SpreadCluster, str]:
         if name not in self._traits:
             cluster = self._spread_cluster(name)
-            self._traits[name] = cluster, json.dumps(cluster.model_dump())
+            self._traits[name] = cluster, json.dumps(cluster.model_dump(exclude_defaults=True))
         return self._traits[name]
