@@ -24,6 +24,10 @@ Parameters:
     Description: Namespaces to protect in place of the built-in list, separated by commas.
     Type: String
     Default: ""
+  ExtraProtectedNamespaces:
+    Description: Namespaces to protect besides those, separated by commas.
+    Type: String
+    Default: ""
   MaxConcurrentClusters:
     Description: How many clusters are scaled at once.
     Type: Number
@@ -129,6 +133,7 @@ Globals:
         KUBETIDE_INSTALLATION: !If [HasInstallation, !Ref Installation, !Ref "AWS::StackName"]
         KUBETIDE_RESYNC_MINUTES: !Ref ResyncMinutes
         KUBETIDE_PROTECTED_NAMESPACES: !Ref ProtectedNamespaces
+        KUBETIDE_EXTRA_PROTECTED_NAMESPACES: !Ref ExtraProtectedNamespaces
 
 Resources:
   CommonLayer:
@@ -192,7 +197,7 @@ Resources:
   ManageFleet:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Clusters, schedules, placements, overrides and history
+      Description: Clusters, schedules, calendars, placements, overrides and history
       CodeUri: functions/manage_fleet
       Role: !GetAtt ManageFleetRole.Arn
       MemorySize: 1024
@@ -253,6 +258,18 @@ Resources:
         DeleteTaintSchedule:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/taintschedules/{name}"}
+        ListCalendars:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/calendars}
+        GetCalendar:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/calendars/{name}"}
+        PutCalendar:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/calendars/{name}"}
+        DeleteCalendar:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/calendars/{name}"}
         ListPlacements:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/placements}
@@ -328,6 +345,9 @@ Resources:
       CodeUri: functions/preview_schedule
       Role: !GetAtt PreviewScheduleRole.Arn
       MemorySize: 1024
+      Environment:
+        Variables:
+          KUBETIDE_TABLE: !Ref Table
       Events:
         Evaluate:
           Type: HttpApi
@@ -603,7 +623,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, cluster, override, taints, placement, state, observed, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, cluster, override, taints, placement, state, observed, meta]
               - Effect: Allow
                 Action: ["dynamodb:PutItem", "dynamodb:DeleteItem"]
                 Resource: !GetAtt Table.Arn
@@ -649,7 +669,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, cluster, override, taints, placement, state, progress, observed, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, cluster, override, taints, placement, state, progress, observed, meta]
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
@@ -693,7 +713,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, cluster, override, taints, placement, state, progress, observed, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, cluster, override, taints, placement, state, progress, observed, meta]
               - Effect: Allow
                 Action: ["dynamodb:Query", "dynamodb:BatchWriteItem"]
                 Resource: !GetAtt Table.Arn
@@ -727,7 +747,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, cluster, override, taints, placement, state, observed]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, cluster, override, taints, placement, state, observed]
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
                 Resource: !GetAtt Table.Arn
@@ -761,6 +781,17 @@ Resources:
         Version: "2012-10-17"
         Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
       ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [calendar]
 
   ValidateAnnotationsRole:
     Type: AWS::IAM::Role

@@ -31,6 +31,10 @@ metadata:
 rules:
   # Only an event says why the pod of a StatefulSet was refused.
   - {apiGroups: [""], resources: [pods, events], verbs: [list]}
+  # To warn before a glob stops an admission webhook.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -7,16 +7,18 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
 from pydantic_core import core_schema
 
+from kubetide.manifests.calendar import Calendar
 from kubetide.manifests.cluster import Cluster, Connection
 from kubetide.manifests.general_pod_autoscaler import GeneralPodAutoscaler
-from kubetide.manifests.schedule import PeriodSpec, ScalingSchedule, TargetSpec, WindowSpec
+from kubetide.manifests.schedule import PeriodSpec, ScalingSchedule, WindowSpec
 from kubetide.manifests.taint_schedule import TaintSchedule, TaintScheduleSpec
+from kubetide.manifests.target import TargetSpec
 from kubetide.manifests.target_kinds import CAPACITY_KINDS
 from kubetide.model import names
 from kubetide.model.base import JsonObject, Model
 from kubetide.providers.kubernetes.nodes.requests import NodeTaintsRequest
 
-MANIFESTS: tuple[type[Model], ...] = (Cluster, ScalingSchedule, TaintSchedule, GeneralPodAutoscaler)
+MANIFESTS: tuple[type[Model], ...] = (Cluster, Calendar, ScalingSchedule, TaintSchedule, GeneralPodAutoscaler)
 
 _SUBDOMAIN, _LABEL = names.SUBDOMAIN.pattern, names.LABEL_PART.pattern
 TEXT_RULES: dict[object, JsonObject] = {
@@ -29,15 +31,18 @@ TEXT_RULES: dict[object, JsonObject] = {
 # A model takes exactly one form from each of its lists. Fields that go together are joined by "+".
 _FORMS: dict[type, list[str]] = {
     Connection: ["eks kubeconfigSecret context inCluster"],
-    TargetSpec: ["namespace namespaces"],
+    TargetSpec: ["kind kinds"],
     TaintScheduleSpec: ["nodes cluster"],
-    PeriodSpec: ["schedule start+end from+until dates"],
-    WindowSpec: ["schedule start+end from+until dates", "desiredReplicas atLeast"],
+    PeriodSpec: ["schedule start+end from+until dates calendar"],
+    WindowSpec: ["schedule start+end from+until dates calendar", "desiredReplicas atLeast"],
     NodeTaintsRequest: ["nodes selector all"],
 }
 _GIVEN: JsonObject = {"not": {"enum": [None, False, []]}}
-_IS_CAPACITY: JsonObject = {"properties": {"kind": {"enum": list(CAPACITY_KINDS)}, "apiVersion": {"not": _GIVEN}}}
-_IN_NO_NAMESPACE: JsonObject = {"properties": {"namespace": {"not": _GIVEN}, "namespaces": {"not": _GIVEN}}}
+_CAPACITY_KIND: JsonObject = {"enum": [*CAPACITY_KINDS, None]}
+_IS_CAPACITY: JsonObject = {
+    "properties": {"kind": _CAPACITY_KIND, "kinds": {"items": _CAPACITY_KIND}, "apiVersion": {"not": _GIVEN}}
+}
+_PLACES = ("namespace", "namespaces", "namespaceSelector")
 
 
 class Generator(GenerateJsonSchema):
@@ -64,7 +69,9 @@ class Generator(GenerateJsonSchema):
             if choices := _FORMS.get(schema["cls"]):
                 described["allOf"] = [{"oneOf": list(map(_form, choice.split()))} for choice in choices]
             if schema["cls"] is TargetSpec:
-                described["allOf"] = [{"if": _IS_CAPACITY, "then": _IN_NO_NAMESPACE, "else": described["allOf"][0]}]
+                somewhere = {"anyOf": list(map(_form, _PLACES))}
+                in_namespaces = somewhere | {"not": _form("namespace+namespaces")}
+                described["allOf"].append({"if": _IS_CAPACITY, "then": {"not": somewhere}, "else": in_namespaces})
         return described
 
 

@@ -30,7 +30,7 @@ _STATELESS = ("cron", "annotations", "vpa", "admission", "taints", "healthz")
 _FAILURES = {
     400: "The body is not JSON.",
     401: "The token is wrong or absent.",
-    403: "The Host or Origin is foreign.",
+    403: "The Host or Origin is foreign, or the cluster is protected.",
     404: "There is no such thing.",
     408: "The body did not arrive in time.",
     409: "Someone else changed it first, or its state forbids the request.",
@@ -63,12 +63,14 @@ def openapi() -> JsonObject:
     schemas = described["$defs"]
 
     # These routes read a manifest as a plain mapping, so that they can report every finding in it.
-    cluster, scaling, tainting, gpa = (refs[model, "validation"] for model in MANIFESTS)
+    cluster, calendar, scaling, tainting, gpa = (refs[model, "validation"] for model in MANIFESTS)
     manifests = {"clusters": cluster, "schedules": {"oneOf": [scaling, gpa]}, "taintschedules": tainting}
+    manifests["calendars"] = calendar
     for request in ("EvaluateRequest", "PreviewRequest"):
         schemas[request]["properties"]["schedule"] = {"oneOf": [scaling, tainting, gpa]}
+        schemas[request]["properties"]["calendars"]["items"] = calendar
     schemas["PreviewRequest"]["properties"]["others"]["items"] = manifests["schedules"]
-    schemas["ApplyRequest"]["properties"]["manifests"]["items"] = {"oneOf": [cluster, scaling, tainting, gpa]}
+    schemas["ApplyRequest"]["properties"]["manifests"]["items"] = {"oneOf": [cluster, calendar, scaling, tainting, gpa]}
 
     paths: dict[str, JsonObject] = defaultdict(dict)
     for route in routes:
@@ -142,7 +144,7 @@ def _failures(route: Endpoint) -> list[int]:
         413: route.method in ("POST", "PUT"),
         422: _area(route) != "healthz",
         429: _area(route) == "tick",
-        502: uses_store,
+        502: uses_store or _area(route) == "cron",
     }
     return [status for status in _FAILURES if applies.get(status, True)]
 

@@ -113,6 +113,16 @@ GET /v1/clusters/{name}/explain:
 GET /v1/clusters/{name}/status: {path: *the-cluster}
 GET /v1/clusters/{name}/namespaces/{namespace}/status:
   path: {name: dev-eu, namespace: shop}
+PUT /v1/calendars/{name}:
+  path: &the-calendar {name: berlin}
+  body:
+    apiVersion: kubetide.dev/v1
+    kind: Calendar
+    metadata: {name: berlin}
+    spec: {holidays: [{country: DE, subdivision: BE}], dates: ["12-24", "2027-12-27..2027-12-31"]}
+GET /v1/calendars: {}
+GET /v1/calendars/{name}: {path: *the-calendar}
+DELETE /v1/calendars/{name}: {path: *the-calendar}
 POST /v1/clusters/{name}/taints:
   path: *the-cluster
   body: {specs: ["maintenance:NoSchedule"]}

@@ -64,6 +64,7 @@ def _install_wheels(python: Path, cpu: str, folder: Path) -> None:
 def _prune(target: Path) -> None:
     services = [each for each in (target / "botocore/data").iterdir() if each.is_dir()]
     unused = [each for each in services if each.name not in AWS_SERVICES]
+    unused += [each for each in (target / "holidays/locale").iterdir() if each.name != "en_US"]
     for path in unused + [each for pattern in _UNUSED for each in target.glob(pattern)]:
         if path.is_dir():
             shutil.rmtree(path)

@@ -39,4 +39,4 @@ def test_each_example_is_a_valid_call(help_of, command):
 
 def test_help_names_values_and_describes_arguments(help_of):
     assert re.search(r"--filename +-f +FILE .*--from +TIME .*--days +N ", help_of("preview"), re.DOTALL)
-    assert re.search(r"Usage: .*KIND.*NAME.*KIND: schedule, taintschedule, cluster", help_of("get"), re.DOTALL)
+    assert re.search(r"Usage: .*KIND.*NAME.*KIND: schedule, taintschedule, calendar", help_of("get"), re.DOTALL)

@@ -7,6 +7,7 @@ from kubetide.manifests.read_schedule import read_schedule
 from kubetide.manifests.target_kinds import DEPLOYMENT
 from kubetide.policy.decision import Decider, Policy
 from kubetide.policy.observed import Key
+from kubetide.policy.targets import Marks
 
 BASELINE = 3
 MONDAY = datetime(2027, 1, 11, tzinfo=UTC)
@@ -26,7 +27,7 @@ class Converted:
     def replicas(self, at, name="web", kind=DEPLOYMENT, labels=None):
         """None if the workload is left as it is."""
         decider = Decider(self.policy, at)
-        claims = decider.claims(Key(kind, "shop", name), labels or {}, has_controller=False)
+        claims = decider.claims(Key(kind, "shop", name), Marks(labels or {}))
         claimants = [claim.schedule for claim in claims]
         if not claimants:
             return BASELINE

@@ -31,18 +31,26 @@ class _Days(Model):
     days: int
 
 
-def evaluate_schedule(schedule: dict[str, Any], at: datetime | str) -> Evaluation:
+def evaluate_schedule(
+    schedule: dict[str, Any], at: datetime | str, *, calendars: Iterable[dict[str, Any]] = ()
+) -> Evaluation:
     """A schedule's desired count at a time. A time without an offset is in the schedule's time zone.
 
-    Raises KubetideError if the schedule has errors.
+    `calendars` are the Calendar manifests that it names. Raises KubetideError if any has errors.
     """
-    return evaluation.evaluate_schedule(schedule, parse(_At, {"at": at}).at)
+    return evaluation.evaluate_schedule(
+        schedule, parse(_At, {"at": at}).at, evaluation.given_calendars(list(calendars))
+    )
 
 
-def preview_schedule(schedule: dict[str, Any], start: datetime | str, days: int = 7) -> Preview:
+def preview_schedule(
+    schedule: dict[str, Any], start: datetime | str, days: int = 7, *, calendars: Iterable[dict[str, Any]] = ()
+) -> Preview:
     """The desired count at `start`, and each change in the next `days`. Raises KubetideError for a bad schedule."""
     asked = parse(_Days, {"start": start, "days": days})
-    return evaluation.preview_schedule(schedule, asked.start, asked.days)
+    return evaluation.preview_schedule(
+        schedule, asked.start, asked.days, (), evaluation.given_calendars(list(calendars))
+    )
 
 
 def validate_manifest(manifest: dict[str, Any], *, apply_defaults: bool = True) -> list[Finding]:

@@ -86,6 +86,7 @@ SETTINGS: dict[str, Callable[[str], object]] = {
     "KUBETIDE_INSTALLATION": _label_value,
     "KUBETIDE_RESYNC_MINUTES": _minutes,
     "KUBETIDE_PROTECTED_NAMESPACES": _words,
+    "KUBETIDE_EXTRA_PROTECTED_NAMESPACES": _words,
     # admission.settings.AdmissionSettings
     "KUBETIDE_SOURCE_KINDS": _kinds,
     "KUBETIDE_POD_AUTOSCALER_CLASS": str,

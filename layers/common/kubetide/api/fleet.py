@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, RootModel
 
 from kubetide.api.placements import add_placement_routes
 from kubetide.api.routing import Call, NoInput, Routes
 from kubetide.controller.explain import Explanation, WorkloadQuery, explain_workload
-from kubetide.manifests.batch import ManifestKind, check_together
+from kubetide.manifests.batch import ManifestKind, check_in_turn
 from kubetide.model.base import JsonObject, Model
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import error, errors_in, warning
@@ -20,13 +20,20 @@ from kubetide.model.parsing import parse
 from kubetide.model.sizes import first_that_fit
 from kubetide.model.text import quote
 from kubetide.registry.apply import apply_manifests, check_for_store, edits_for
+from kubetide.registry.calendars import delete_calendar
 from kubetide.registry.check import CheckReport, check_cluster
 from kubetide.registry.delete import delete_cluster, delete_schedule
-from kubetide.registry.dependencies import check_dependencies
+from kubetide.registry.edit_checks import check_edits
 from kubetide.registry.edits import EditReport, carry_out
 from kubetide.registry.listing import Shown, ShownPage, show, show_page
-from kubetide.registry.overrides import OverridePage, OverrideRequest, add_override, cancel_override, list_overrides
-from kubetide.registry.placement_guards import check_placements
+from kubetide.registry.overrides import (
+    OverridePage,
+    OverrideReply,
+    OverrideRequest,
+    add_override,
+    cancel_override,
+    list_overrides,
+)
 from kubetide.registry.status import StatusQuery, status_page
 from kubetide.reporting.history import HistoryPage, HistoryQuery, read_history
 from kubetide.reporting.status import StatusPage
@@ -36,11 +43,12 @@ from kubetide.state.records import TAINT_SCHEDULE, StoredOverride, require
 _BYTES_OF_RESULTS = 3_000_000
 _FORCE = "Even if a schedule without windows loses its last dependent, or a placed workload loses replicas."
 
+R = TypeVar("R", EditReport, OverrideReply)
 Flag = Annotated[bool, Field(strict=False)]
 
 
 class Manifest(RootModel[JsonObject]):
-    """A Cluster, ScalingSchedule, TaintSchedule or GeneralPodAutoscaler manifest."""
+    """A Cluster, Calendar, ScalingSchedule, TaintSchedule or GeneralPodAutoscaler manifest."""
 
 
 class ApplyRequest(Model):
@@ -51,9 +59,12 @@ class ApplyRequest(Model):
     force: bool = Field(default=False, description=_FORCE)
 
 
-class DeleteQuery(Model):
-    orphan: Flag = Field(default=False, description="Leave the counts as they are, and lose the baselines.")
+class DryRunQuery(Model):
     dry_run: Flag = False
+
+
+class DeleteQuery(DryRunQuery):
+    orphan: Flag = Field(default=False, description="Leave the counts as they are, and lose the baselines.")
 
 
 class DeleteScheduleQuery(DeleteQuery):
@@ -71,6 +82,7 @@ def fleet_router(installation: Installation) -> Routes:
     _add_manifest_routes(routes, installation, "schedule", delete_schedule, DeleteScheduleQuery, deleted=202)
     delete_tainting = partial(delete_schedule, partition=TAINT_SCHEDULE)
     _add_manifest_routes(routes, installation, "taintschedule", delete_tainting, DeleteQuery, deleted=202)
+    _add_manifest_routes(routes, installation, "calendar", delete_calendar, DryRunQuery, deleted=200)
     add_placement_routes(routes, installation)
     for scope in ("/v1/clusters/{name}", "/v1/clusters/{name}/namespaces/{namespace}"):
         _add_scoped_routes(routes, installation, scope)
@@ -108,7 +120,7 @@ def _add_manifest_routes(
     installation: Installation,
     kind: ManifestKind,
     delete: Callable[..., EditReport],
-    delete_query: type[DeleteQuery],
+    delete_query: type[DryRunQuery],
     *,
     deleted: int,
 ) -> None:
@@ -127,7 +139,7 @@ def _add_manifest_routes(
     @routes.endpoint("PUT", one, takes=Manifest, gives=Shown)
     def put(call: Call[Manifest]) -> Shown:
         """Store one manifest. With metadata.resourceVersion, only if that is still the stored version."""
-        (checked,) = check_together([call.input.root])
+        (checked,) = check_in_turn([call.input.root])
         findings = check_for_store(installation, checked)
         if not errors_in(findings) and (checked.kind, checked.name) != (kind, call.path["name"]):
             message = f"this is the {checked.kind} {quote(checked.name)}; PUT it to /v1/{checked.kind}s/{checked.name}"
@@ -135,16 +147,14 @@ def _add_manifest_routes(
         if errors_in(findings):
             raise InvalidError.of(findings)
         (edit,) = edits_for(installation, [checked], who=call.caller)
-        prefixes = {checked.name: ""} if checked.schedule else {}
-        check_dependencies(installation, [edit], prefixes, force=False)
-        findings += check_placements(installation, [edit], prefixes, call.deadline, force=False)
+        findings = check_edits(installation, [checked], [edit], [""], call.deadline, force=False)
         carry_out(installation, [edit], who=call.caller, dry_run=False, deadline=call.deadline)
         record = (edit.changes[0].record if edit.changes else None) or require(installation.store, kind, checked.name)
-        return show(installation, record, [*findings, *edit.findings])
+        return show(installation, record, findings)
 
     @routes.endpoint("DELETE", one, takes=delete_query, gives=EditReport, status=deleted)
-    def remove(call: Call[DeleteQuery]) -> EditReport:
-        """Delete it. A schedule stays until it has undone what it did; a cluster must hold nothing."""
+    def remove(call: Call[DryRunQuery]) -> EditReport:
+        """Delete it. A schedule stays until it has undone what it did; a cluster or calendar must not be in use."""
         name = call.path["name"]
         return _cut(delete(installation, name, **dict(call.input), who=call.caller, deadline=call.deadline))
 
@@ -160,10 +170,12 @@ def _add_scoped_routes(routes: Routes, installation: Installation, scope: str) -
         """Whether the targets here and their dependencies are really up or down, read live."""
         return status_page(installation, call.path["name"], namespace(call), call.input, call.deadline)
 
-    @routes.endpoint("POST", f"{scope}/overrides", takes=OverrideRequest, gives=StoredOverride)
-    def add(call: Call[OverrideRequest]) -> StoredOverride:
+    @routes.endpoint("POST", f"{scope}/overrides", takes=OverrideRequest, gives=OverrideReply)
+    def add(call: Call[OverrideRequest]) -> OverrideReply:
         """Override the schedules for the claimed workloads here, until a time."""
-        return add_override(installation, call.path["name"], namespace(call), call.input, call.caller)
+        return _cut(
+            add_override(installation, call.path["name"], namespace(call), call.input, call.caller, call.deadline)
+        )
 
     @routes.endpoint("DELETE", f"{scope}/overrides/{{id}}", takes=NoInput, gives=StoredOverride)
     def cancel(call: Call[NoInput]) -> StoredOverride:
@@ -171,9 +183,10 @@ def _add_scoped_routes(routes: Routes, installation: Installation, scope: str) -
         return cancel_override(installation, call.path["name"], namespace(call), call.path["id"], call.caller)
 
 
-def _cut(report: EditReport) -> EditReport:
-    listed = first_that_fit(report.results, _BYTES_OF_RESULTS)
-    if len(listed) == len(report.results):
+def _cut(report: R) -> R:
+    results = report.results or []
+    listed = first_that_fit(results, _BYTES_OF_RESULTS)
+    if len(listed) == len(results):
         return report
-    cut = warning("results_cut", f"of {len(report.results):,} results, only the first {len(listed):,} are listed")
-    return report.model_copy(update={"results": listed, "findings": [*report.findings, cut]})
+    cut = warning("results_cut", f"of {len(results):,} results, only the first {len(listed):,} are listed")
+    return report.model_copy(update={"results": listed, "findings": [*(report.findings or ()), cut]})

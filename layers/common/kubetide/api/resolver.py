@@ -14,6 +14,7 @@ from kubetide.model.errors import (
     KubetideError,
     MalformedError,
     NotFoundError,
+    RefusedError,
     TooLargeError,
     UpstreamError,
 )
@@ -21,7 +22,14 @@ from kubetide.model.findings import Finding
 from kubetide.model.limits import MAX_REPLY_BYTES
 from kubetide.model.text import quote
 
-_STATUSES = {MalformedError: 400, NotFoundError: 404, ConflictError: 409, TooLargeError: 413, UpstreamError: 502}
+_STATUSES = {
+    MalformedError: 400,
+    RefusedError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+    UpstreamError: 502,
+}
 _ENVELOPE_BYTES = 1000
 
 

@@ -11,7 +11,7 @@ from kubetide.state.installation import Installation
 
 
 def all_routers(installation: Installation) -> list[Routes]:
-    return [cron_router(), annotations_router(), vpa_router(), *registry_routers(installation)]
+    return [cron_router(installation.calendars), annotations_router(), vpa_router(), *registry_routers(installation)]
 
 
 def registry_routers(installation: Installation) -> list[Routes]:

@@ -27,7 +27,7 @@ def read_manifests(sources: Sequence[str]) -> list[FileManifest]:
     ours = [document for document in documents if is_ours(document.data)]
     if not ours:
         raise InvalidError(
-            f"no ScalingSchedule, TaintSchedule, GeneralPodAutoscaler or Cluster in {', '.join(sources)}"
+            f"no ScalingSchedule, TaintSchedule, GeneralPodAutoscaler, Calendar or Cluster in {', '.join(sources)}"
         )
     if len(ours) < len(documents):
         tell(f"skipped {counted(len(documents) - len(ours), 'document')} of other kinds")

@@ -1,5 +1,6 @@
 """Why a workload is at its count, and when that changes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,15 +15,18 @@ from kubetide.controller.job import Job
 from kubetide.controller.next_change import MINUTES_OF_NEEDS, NextChanges
 from kubetide.controller.status import look_without_writing
 from kubetide.controller.survey import observe, survey_of
+from kubetide.manifests.cluster_matching import why_skipped
 from kubetide.manifests.target_kinds import check_name_of, kind_named
 from kubetide.model.base import Model
 from kubetide.model.errors import InvalidError, NotFoundError
 from kubetide.model.findings import error
 from kubetide.model.names import NamespaceName
 from kubetide.model.times import Instant
-from kubetide.policy.decision import Decider, explain
+from kubetide.policy.decision import Decider
 from kubetide.policy.observed import Key, Observed
+from kubetide.policy.order import NeededFor
 from kubetide.policy.plan import Plan
+from kubetide.policy.schedule import Schedule
 from kubetide.policy.states import State, status_of
 from kubetide.policy.targets import Kind
 from kubetide.providers.base import Inventory
@@ -71,6 +75,7 @@ class Explanation(Model):
     desired_counts: list[str] = Field(
         alias="wishes", description="Of each schedule that claims it, each override on it, and its dependents."
     )
+    winner: str | None = Field(description="Which of those won, and why. Null if there was no contest.")
     next_change: NextChange | None
     last_reconcile: Instant | None = Field(alias="lastPass")
     next_reconcile: Instant = Field(description="The next tick, or a later one if the cluster waits for its resync.")
@@ -102,6 +107,9 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
     overrides = decider.overrides_on(key.namespace, claimants) if claimants else []
     needed = [f"at least baseline: {need}"] if need and need.is_now else []
     skipping = [f"{each.name} skips it, since it is placed" for each in decider.passed_over(target)]
+    protected = Decider(replace(policy, schedules=policy.skipped), now).claimants(target)
+    skipping += [f"{each.name}: {why_skipped([cluster])}" for each in protected]
+    counting, outranked = decider.counting(claimants)
     history, is_complete = _history_of(installation.store, cluster, key, now, deadline)
     digest = installation.configuration().digests([cluster], now)[cluster]
     return Explanation(
@@ -117,11 +125,12 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
         starts_from_zero=summary.starts_from_zero,
         decision=Result.of(cluster, key, plan, status),
         desired_counts=[
-            *(explain(each, each.verdict(now)) for each in claimants),
+            *(decider.explain(each) + _standing(each, counting, outranked) for each in claimants),
             *map(str, overrides),
             *needed,
             *skipping,
         ],
+        winner=_why_it_wins(target, plan, decider, need),
         next_change=NextChange(at=change[0], to=change[1].after, reason=change[1].reason) if change else None,
         last_reconcile=state.last_reconcile,
         last_error=state.last_error,
@@ -129,6 +138,33 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
         history=history,
         history_is_complete=is_complete,
     )
+
+
+def _standing(schedule: Schedule, counting: Sequence[Schedule], outranked: Sequence[Schedule]) -> str:
+    if schedule not in outranked:
+        return ""
+    return f"; it does not count, since its priority {schedule.priority} is below {counting[0].priority}"
+
+
+def _why_it_wins(target: Observed, plan: Plan, decider: Decider, need: NeededFor | None) -> str | None:
+    """By the steps of `Decider.choose`. None if there was nothing to choose between."""
+    claimants = decider.claimants(target)
+    if frozen := next((each for each in claimants if each.is_frozen), None):
+        return f"{frozen.name}: a schedule that is suspended or has errors freezes it, whatever the priority"
+    counting, outranked = decider.counting(claimants)
+    if not claimants or plan.action not in ("scaled", "unchanged"):
+        return None
+    if plan.who:
+        rule = "a number replaces what the schedules ask for" if decider.is_overridden(target) else "it asks for more"
+        return f"the override by {plan.who}: {rule}"
+    if need and need.is_now and need.reason in plan.reason:
+        return "its dependents: what they need has at least its baseline"
+    rules = (
+        [f"its priority {counting[0].priority} is the highest of those that desire a count now"] if outranked else []
+    )
+    rules += [f"its count is the highest of {len(counting)} with the same priority"] if counting[1:] else []
+    rules = rules or ["no other schedule desires a count now"] * bool(counting and claimants[1:])
+    return f"{plan.schedule}: {', and '.join(rules)}" if rules else None
 
 
 def _inventory_around(

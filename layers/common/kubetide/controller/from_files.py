@@ -47,7 +47,7 @@ def jobs_from_files(
     policy = Policy(
         installation=settings.installation,
         schedules=(),
-        protected=settings.protected_namespaces,
+        protected=settings.all_protected_namespaces,
         adopt=adopt,
         releases_only=frozenset(each.label for each in schedules),
         broken=frozenset(each.label for each in schedules if each.errors),

@@ -14,6 +14,7 @@ from kubetide.model.findings import Finding, warning
 from kubetide.policy.graph import describe_cycle
 from kubetide.policy.plan import TargetFailure
 from kubetide.policy.progress import Progress
+from kubetide.policy.rivals import OVERLAP, describe_rivals, first_rivals
 from kubetide.policy.states import SETTLED
 from kubetide.providers.base import Problems
 from kubetide.reporting.history import Entry
@@ -50,7 +51,7 @@ class Outcome:
         outcome = cls(cluster, holds=holds, progress=done.progress, is_under_way=done.is_under_way)
         outcome.add(survey.inventory.problems)
         outcome.results += _cycles(job)
-        outcome.findings += _tangles(cluster, survey)
+        outcome.findings += [*_tangles(cluster, survey), *_rivals(cluster, survey)]
         for task in done.tasks:
             outcome.results.append(Result.of(cluster, task.key, task.plan, done.statuses[task.key]))
             outcome.results += [
@@ -107,6 +108,16 @@ def _tangles(cluster: str, survey: Survey) -> Iterator[Finding]:
         fix = "claim each of them in one schedule only"
         names = ", ".join(map(str, tangled[:5]))
         yield warning("tangled", f"{cluster}: {names} would wait for each other, so their order is not kept; {fix}")
+
+
+def _rivals(cluster: str, survey: Survey) -> Iterator[Finding]:
+    """Once for each pair. The manifests alone do not show it where selectors meet."""
+    sharing = {
+        tuple(found): each.key for each in survey.tasks[::-1] if (found := survey.decider.claimants(each.target))[1:]
+    }
+    pairs = {pair: key for claimants, key in sharing.items() if (pair := first_rivals(claimants))}
+    for (one, other), key in pairs.items():
+        yield warning(OVERLAP, f"{cluster}: {describe_rivals(one.name, other.name, key)}")
 
 
 def _entry(job: Job, ending: Ending) -> Entry:

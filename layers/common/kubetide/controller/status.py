@@ -70,7 +70,8 @@ def read_status(job: Job, selection: Selection, last_error: str | None = None) -
     selected = {task.key: task for task in done.tasks if selection.has(task, decider)}
     needed = survey.order.dependencies_of(selected) - selected.keys()
     dependencies = [item(task) for task in done.tasks if task.key in needed]
-    own = [*_failures(job.cluster, survey, selection, selected.values()), *map(item, selected.values())]
+    failures = failures_in(job.cluster, survey, selection, selected.values())
+    own = [*map(TargetStatus.of, failures), *map(item, selected.values())]
     return StatusReport(state=overall(own, dependencies), items=dependencies + own)
 
 
@@ -96,10 +97,10 @@ def _with_last_error(task: Task, job: Job) -> Task:
     return replace(task, plan=replace(task.plan, action="failed", reason=followed.error, may_pass=True))
 
 
-def _failures(cluster: str, survey: Survey, selection: Selection, tasks: Collection[Task]) -> Iterator[TargetStatus]:
+def failures_in(cluster: str, survey: Survey, selection: Selection, tasks: Collection[Task]) -> Iterator[Result]:
     """What could not be found or read, in the selection or among its dependencies."""
     graph = survey.decider.policy.graph
     schedules = {each.name for task in tasks for each in survey.decider.claimants(task.target)}
     for failure in survey.inventory.problems.failures:
         if selection.has_failure(failure) or any(graph.depends(each, failure.schedule or "") for each in schedules):
-            yield TargetStatus.of(Result.of_failure(cluster, failure))
+            yield Result.of_failure(cluster, failure)

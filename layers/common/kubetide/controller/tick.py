@@ -13,6 +13,7 @@ from kubetide.controller.due import is_due, is_idle_cluster_due, is_new_minute, 
 from kubetide.controller.fleet_step import FleetStep, as_if_decided, decide_for_fleet
 from kubetide.controller.from_store import RECONCILE_SECONDS, reconcile_registered
 from kubetide.controller.outcome import Outcome
+from kubetide.manifests.cluster_matching import why_skipped
 from kubetide.model.times import whole_minute
 from kubetide.policy.schedule import Schedule
 from kubetide.reporting.history import Entry
@@ -67,6 +68,7 @@ def tick(
         step, outcomes = _Here(installation, deadline, everything, adopt).run(step, due, digests)
     finish_deletions(installation.store, step.configuration, step.states)
     others = [*_unreadable(step.configuration), *step.results]
+    others += _skipped(step.configuration, step.configuration.skipped if everything and only is None else due)
     failing = sum(keeps_failing(state, now, settings.resync_minutes) for state in active.values())
     return Tick(
         report_of(now, outcomes, others),
@@ -81,7 +83,8 @@ def dry_run_tick(installation: Installation, at: datetime, *, adopt: bool = Fals
     active, idle = _active_and_idle(configuration, read_states(installation.store))
     dry_run = partial(reconcile_registered, installation, adopt=adopt, dry_run_of=(configuration, at))
     outcomes = in_parallel(dry_run, [*active, *idle])
-    return report_of(at, list(outcomes), [*_unreadable(configuration), *decided], dry_run=True)
+    others = [*_unreadable(configuration), *decided, *_skipped(configuration, configuration.skipped)]
+    return report_of(at, list(outcomes), others, dry_run=True)
 
 
 def report_of(at: datetime, outcomes: list[Outcome], others: Iterable[Result], *, dry_run: bool = False) -> TickReport:
@@ -133,6 +136,16 @@ def _active_and_idle(configuration: Configuration, states: _States) -> tuple[_St
     known = {name: states.get(name) or read_state(None) for name in configuration.clusters}
     active = {name: state for name, state in known.items() if held_for(state) or configuration.has_schedules(name)}
     return active, {name: state for name, state in known.items() if name not in active and state.last_reconcile}
+
+
+def skipped_on(cluster: str, schedule: str) -> Result:
+    """It has no state, since there is nothing to wait for."""
+    subject = {"cluster": cluster, "kind": "ScalingSchedule", "name": schedule, "schedule": schedule}
+    return Result.model_validate(subject | {"action": "skipped", "reason": why_skipped([cluster])})
+
+
+def _skipped(configuration: Configuration, clusters: Iterable[str]) -> list[Result]:
+    return [skipped_on(name, each.name) for name in clusters for each in configuration.skipped.get(name, ())]
 
 
 def _unreadable(configuration: Configuration) -> list[Result]:

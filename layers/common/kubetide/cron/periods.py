@@ -1,4 +1,4 @@
-"""The four forms of a window. Each says in which minutes of a span it is active.
+"""The forms of a window. Each says in which minutes of a span it is active.
 
 A start or an end happens when the wall clock first reaches or passes its written time. So one in a skipped hour
 happens just after the gap, one in a repeated hour happens once, and two on one minute keep their written order.
@@ -10,6 +10,7 @@ from datetime import date, datetime, time
 from functools import lru_cache
 from typing import TypeAlias
 
+from kubetide.cron.days import Days
 from kubetide.cron.expression import Expression
 from kubetide.cron.spans import MINUTE, MINUTES_A_DAY, Span, minute_of_day
 
@@ -91,9 +92,9 @@ def _minutes_since(time_written: datetime, span: Span) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Dates:
-    """`dates`: whole local days."""
+    """`dates` or `calendar`: whole local days."""
 
-    days: frozenset[date]
+    days: Days
 
     def active(self, span: Span) -> int:
         return span.everything if span.day in self.days else 0

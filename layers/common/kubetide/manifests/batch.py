@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
+from kubetide.cron.days import CalendarDays
+from kubetide.manifests.calendar import read_calendar, unknown_calendars, with_calendars
 from kubetide.manifests.cluster import Cluster
 from kubetide.manifests.dependencies import dependency_errors
 from kubetide.manifests.general_pod_autoscaler import GPA_KIND
-from kubetide.manifests.kinds import is_cluster, is_schedule, is_taint_schedule, unknown_kind
+from kubetide.manifests.kinds import is_calendar, is_cluster, is_schedule, is_taint_schedule, unknown_kind
 from kubetide.manifests.metadata import ADOPT_ANNOTATION, CLUSTERS_ANNOTATION
+from kubetide.manifests.neighbours import Neighbours
 from kubetide.manifests.read_schedule import check_schedule
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
@@ -16,7 +19,8 @@ from kubetide.model.parsing import parse
 from kubetide.model.text import quote
 from kubetide.policy.schedule import Schedule, TaintingSchedule
 
-ManifestKind: TypeAlias = Literal["schedule", "taintschedule", "cluster"]
+ManifestKind: TypeAlias = Literal["schedule", "taintschedule", "calendar", "cluster"]
+_HERE = "in these files"
 
 
 class Checked(NamedTuple):
@@ -29,6 +33,7 @@ class Checked(NamedTuple):
     schedule: Schedule | None = None
     cluster: Cluster | None = None
     taint_schedule: TaintingSchedule | None = None
+    calendar: CalendarDays | None = None
 
     @property
     def any_schedule(self) -> Schedule | None:
@@ -36,7 +41,16 @@ class Checked(NamedTuple):
 
 
 def check_together(manifests: Iterable[JsonObject]) -> list[Checked]:
-    return list(check_in_turn(manifests))
+    """A schedule gets the days of its calendars, and is frozen unless all of them are here."""
+    checked = list(check_in_turn(manifests))
+    calendars = {each.name: each.calendar for each in checked if each.calendar}
+    return [
+        each._replace(
+            schedule=each.schedule and with_calendars(each.schedule, calendars, _HERE),
+            taint_schedule=each.taint_schedule and with_calendars(each.taint_schedule, calendars, _HERE),
+        )
+        for each in checked
+    ]
 
 
 def check_dependencies(checked: Sequence[Checked]) -> None:
@@ -45,6 +59,13 @@ def check_dependencies(checked: Sequence[Checked]) -> None:
     clusters = {each.name: each.cluster for each in checked if each.cluster}
     for name, finding in dependency_errors([each.schedule for each in checked if each.schedule], clusters):
         schedules[name].findings.append(finding)
+    calendars = {each.name for each in checked if each.calendar}
+    neighbours = Neighbours([each.schedule for each in checked if each.schedule], (), clusters)
+    for each in checked:
+        if each.schedule:
+            each.findings[:] = neighbours.revised(each.schedule, each.findings)
+        if each.any_schedule:
+            each.findings.extend(unknown_calendars(each.any_schedule, calendars, _HERE))
 
 
 def check_in_turn(manifests: Iterable[JsonObject]) -> Iterator[Checked]:
@@ -70,12 +91,14 @@ def _check(data: JsonObject) -> Checked:
     metadata = data.get("metadata")
     written = metadata.get("name") if isinstance(metadata, dict) else None
     name = written if isinstance(written, str) else ""
-    if not is_cluster(data):
+    if not (is_cluster(data) or is_calendar(data)):
         return Checked("schedule", name, data, [unknown_kind(data)], schedule=Schedule(name, None))
     try:
+        if is_calendar(data):
+            return Checked("calendar", name, data, [], calendar=read_calendar(data))
         return Checked("cluster", name, data, [], cluster=parse(Cluster, data))
     except InvalidError as failure:
-        return Checked("cluster", name, data, failure.findings)
+        return Checked("calendar" if is_calendar(data) else "cluster", name, data, failure.findings)
 
 
 def placed_on(manifest: JsonObject, clusters: Sequence[str]) -> JsonObject:

@@ -1,10 +1,12 @@
 """The Cluster manifest."""
 
 import re
-from typing import Literal, Self
+from datetime import timedelta
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from kubetide.manifests.amounts import Duration, lasting
 from kubetide.manifests.metadata import Metadata
 from kubetide.model.base import JsonObject, Model, Replicas
 from kubetide.model.taint import Taint
@@ -71,6 +73,10 @@ class ClusterSpec(Model):
     taints: list[Taint] = Field(default_factory=list)
     score: int = Field(default=0, ge=-(2**63), le=2**63 - 1)
     available_replicas: Replicas | None = None
+    protected: bool = Field(default=False, description="No override or selecting schedule may lower a workload.")
+    max_override: Annotated[Duration, lasting(60, timedelta(days=3660))] | None = Field(
+        default=None, description="How long an override may last."
+    )
 
 
 class Cluster(Model):

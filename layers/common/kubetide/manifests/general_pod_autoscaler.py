@@ -6,14 +6,13 @@ from pydantic import AfterValidator, ConfigDict, Field, ValidationInfo, field_va
 
 from kubetide.manifests.metadata import API_VERSION, CLUSTERS_ANNOTATION, GROUP, Metadata
 from kubetide.manifests.schedule import (
-    ApiVersion,
     Cron,
     ScalingSchedule,
     ScheduleSpec,
-    TargetSpec,
     WindowSpec,
     check_bounds,
 )
+from kubetide.manifests.target import ApiVersion, TargetSpec
 from kubetide.manifests.target_kinds import CAPACITY_KINDS
 from kubetide.model.base import JsonObject, Model, Replicas
 from kubetide.model.findings import Finding, warning

@@ -7,7 +7,7 @@ from kubetide.model.parsing import describe, parse
 from kubetide.model.text import did_you_mean
 
 _SCHEDULE_KINDS = ("ScalingSchedule", "GeneralPodAutoscaler")
-_KINDS = ("ScalingSchedule", "TaintSchedule", "Cluster")
+_KINDS = ("ScalingSchedule", "TaintSchedule", "Calendar", "Cluster")
 
 
 def is_schedule(data: object) -> bool:
@@ -29,8 +29,13 @@ def is_cluster(data: object) -> bool:
     return isinstance(data, dict) and is_ours(data) and data.get("kind") == "Cluster"
 
 
+def is_calendar(data: object) -> bool:
+    return isinstance(data, dict) and is_ours(data) and data.get("kind") == "Calendar"
+
+
 def check_manifest(data: object) -> list[Finding]:
     # Imported here so that checking other documents does not load the cron rules.
+    from kubetide.manifests.calendar import Calendar
     from kubetide.manifests.cluster import Cluster
     from kubetide.manifests.read_schedule import check_schedule
     from kubetide.manifests.taint_schedule import check_taint_schedule
@@ -39,10 +44,10 @@ def check_manifest(data: object) -> list[Finding]:
         return check_schedule(data)[1]
     if is_taint_schedule(data):
         return check_taint_schedule(data)[1]
-    if not is_cluster(data):
+    if not (is_cluster(data) or is_calendar(data)):
         return [unknown_kind(data)]
     try:
-        parse(Cluster, data)
+        parse(Cluster if is_cluster(data) else Calendar, data)
     except InvalidError as failure:
         return failure.findings
     return []

@@ -17,14 +17,15 @@ def placement_errors(spec: ScheduleSpec) -> Iterator[Finding]:
         if spec.failover_after:
             yield error("invalid", "needs a placement, which says where the share may go", "spec.failoverAfter")
         return
-    target = spec.targets[0]
-    if len(spec.targets) > 1:
+    target, kind = spec.targets[0], spec.targets[0].kind_names[0]
+    if len(spec.targets) > 1 or len(target.kind_names) > 1:
         yield error("invalid", "a placement divides one workload; give each a schedule of its own", "spec.targets")
-    elif target.capacity_kind or target.kind == CRON_JOB.name:
-        yield error(
-            "invalid", f"a {target.kind} has no replicas to divide; remove the placement", "spec.targets[0].kind"
-        )
-    elif not (target.name and target.namespace) or target.exclude_namespaces:
+    elif target.is_capacity or kind == CRON_JOB.name:
+        field = f"spec.targets[0].{target.kind_field(kind)}"
+        yield error("invalid", f"a {kind} has no replicas to divide; remove the placement", field)
+    elif not (target.name and target.namespace) or any(
+        (target.exclude_namespaces, target.namespace_selector, target.exclude_names, target.exclude_selector)
+    ):
         yield error("invalid", "a placement needs one workload; give only its name and namespace", "spec.targets[0]")
     for index, window in enumerate(spec.windows):
         if not isinstance(window.desired_replicas, int):
@@ -39,8 +40,7 @@ def placement_errors(spec: ScheduleSpec) -> Iterator[Finding]:
 
 def totals_of(timetable: Timetable) -> list[int]:
     """Those above 0, lowest first."""
-    asked = [*(window.desired for window in timetable.windows), timetable.otherwise]
-    return sorted({each.floor for each in asked if each and each.floor})
+    return sorted({each.floor for each in timetable.desired_counts if each.floor})
 
 
 def total_findings(placement: Placement, timetable: Timetable) -> Iterator[Finding]:

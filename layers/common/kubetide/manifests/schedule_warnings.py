@@ -4,35 +4,73 @@ import re
 from collections.abc import Iterator, Sequence
 
 from kubetide.cron.periods import Dates, Matching
-from kubetide.manifests.schedule import PeriodSpec, ScheduleSpec
+from kubetide.manifests.schedule import Exceptions, PeriodSpec, ScheduleSpec
 from kubetide.model.findings import Finding, warning
 from kubetide.model.text import quote
-from kubetide.policy.desired import BASELINE, ZERO, DesiredCount
-from kubetide.policy.overruled import overruled_windows
+from kubetide.policy.desired import BASELINE, ZERO, DesiredCount, highest
+from kubetide.policy.overruled import ANY_CALENDAR, overruled_windows
 from kubetide.policy.schedule import Schedule
-from kubetide.policy.timetable import Window
+from kubetide.policy.timetable import Timetable, Window
 
+NO_BASELINE = "no_baseline"
+_ONE_MINUTE = "is active for one minute at a time, since a schedule is matched against every minute"
 _DAYLIGHT_SAVING_ZONES = {"EST": "America/New_York", "MST": "America/Denver"}
 
 
 def schedule_warnings(spec: ScheduleSpec, schedule: Schedule, window_fields: Sequence[str]) -> Iterator[Finding]:
-    if schedule.timetable is None:
-        return
-    windows = schedule.timetable.windows
+    assert schedule.timetable
+    timetable = schedule.timetable.with_calendars(dict.fromkeys(schedule.calendars, ANY_CALENDAR))
+    windows = timetable.windows
     yield from period_warnings(spec.windows, windows, window_fields)
     field_of = {id(window): field for window, field in zip(windows, window_fields, strict=True)}
-    for window, winner in overruled_windows(schedule.timetable):
+    for window, winner in overruled_windows(timetable):
         yield warning("overruled", _overruled_advice(window, winner), field_of[id(window)])
-    has_workloads = not all(target.capacity_kind for target in spec.targets)
+    yield from _exceptions_that_raise(spec, timetable, window_fields)
+    has_workloads = not all(target.is_capacity for target in spec.targets)
     if (
         has_workloads
         and spec.otherwise == "keep"
-        and (loss := _lost_under_keep({window.desired for window in windows}))
+        and (loss := _lost_under_keep({window.desired for window in windows if window.desired.is_plain}))
     ):
         message = f"keep saves no baseline, so {loss}; use otherwise: baseline to get the original count back"
-        yield warning("no_baseline", message, "spec.otherwise")
+        yield warning(NO_BASELINE, message, "spec.otherwise")
     if spec.suspend:
         yield warning("suspended", "the schedule is suspended, so its workloads stay as they are", "spec.suspend")
+
+
+def gpa_warnings(spec: ScheduleSpec, schedule: Schedule, range_fields: Sequence[str]) -> Iterator[Finding]:
+    """Its ranges have no other form and no exceptions, and overlap in order to step up."""
+    assert schedule.timetable
+    for written, window, field in zip(spec.windows, schedule.timetable.windows, range_fields, strict=True):
+        if written.schedule and _matches_single_minutes(window):
+            fix = 'for whole hours, write * as the minute, as in "* 9-16 * * *"'
+            yield warning("single_minutes", f"{quote(written.schedule)} {_ONE_MINUTE}; {fix}", f"{field}.schedule")
+
+
+def _exceptions_that_raise(spec: ScheduleSpec, timetable: Timetable, fields: Sequence[str]) -> Iterator[Finding]:
+    """On a day that is excepted, a window that lowers gives way to `otherwise`."""
+    otherwise = timetable.otherwise
+    if otherwise is None:
+        return
+    running = highest([otherwise, DesiredCount(int(otherwise != ZERO))])  # a baseline is seldom 0
+    lower = [
+        each for each in timetable.windows if each.desired != otherwise and highest([running, each.desired]) == running
+    ]
+    places: list[tuple[Exceptions, str, list[Window]]] = [(spec, "spec", lower)]
+    places += [
+        (own, field, [each])
+        for own, field, each in zip(spec.windows, fields, timetable.windows, strict=True)
+        if each in lower
+    ]
+    for written, field, windows in places:
+        if windows and written.excepted_days:
+            yield warning(
+                "exception_raises",
+                f"on these days {quote(windows[0].name)} does not lower the count to {windows[0].desired}, so it is "
+                f"{otherwise} all day; for a day off, write the hours that are awake as windows, with "
+                f"otherwise: {windows[0].desired}",
+                f"{field}.{'exceptCalendars' if written.except_calendars else 'exceptDates'}",
+            )
 
 
 def period_warnings(specs: Sequence[PeriodSpec], windows: Sequence[Window], fields: Sequence[str]) -> Iterator[Finding]:
@@ -74,15 +112,18 @@ def _single_minutes_advice(text: str, window: Window) -> str:
     hour, minute = divmod((minutes & -minutes).bit_length() - 1, 60)
     whole_hours = f', or schedule: "* {fields[1]} {days}"' if minutes.bit_count() > 1 and fields[1:] else ""
     return (
-        f"{quote(text)} is active for one minute at a time, since a schedule is matched against every minute; "
+        f"{quote(text)} {_ONE_MINUTE}; "
         f'for a period write start: "{minute} {hour} {days}" and an end such as '
         f'end: "{minute} {(hour + 8) % 24} {days}"{whole_hours}'
     )
 
 
 def _overruled_advice(window: Window, winner: Window) -> str:
-    example = min(window.period.days).isoformat() if isinstance(window.period, Dates) else "2027-12-25"
+    fix = "exceptDates: [2027-12-25]"
+    if isinstance(window.period, Dates):
+        days = window.period.days
+        fix = f"exceptCalendars: [{days.names[0]}]" if days.names else f"exceptDates: [{next(days.examples())}]"
     return (
         f"{quote(window.name)} asks for {window.desired}, but the highest window wins and {quote(winner.name)} asks "
-        f"for {winner.desired} at the same time; narrow that window, or switch it off with exceptDates: [{example}]"
+        f"for {winner.desired} at the same time; narrow that window, or switch it off with {fix}"
     )

@@ -5,9 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from kubetide.manifests.metadata import Metadata
-from kubetide.manifests.read_schedule import period_of, salvaged
-from kubetide.manifests.schedule import ClusterChoice, PeriodSpec, refuse_blank_choice
+from kubetide.manifests.read_schedule import calendars_named, period_of, salvaged
+from kubetide.manifests.schedule import ClusterChoice, Exceptions, PeriodSpec
 from kubetide.manifests.schedule_warnings import period_warnings, zone_warnings
+from kubetide.manifests.target import refuse_blank_choice
 from kubetide.model.base import JsonObject, Model
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding, warning
@@ -16,7 +17,7 @@ from kubetide.model.parsing import parse
 from kubetide.model.selectors import LabelSelector
 from kubetide.model.taint import Taint
 from kubetide.model.text import quote
-from kubetide.model.times import Day, ZoneName, load_zone
+from kubetide.model.times import ZoneName, load_zone
 from kubetide.policy.desired import ZERO
 from kubetide.policy.schedule import TAINTED, TaintingSchedule
 from kubetide.policy.timetable import Timetable, Window
@@ -35,7 +36,7 @@ def _check_taint(text: str) -> str:
     return text
 
 
-class TaintScheduleSpec(ClusterChoice):
+class TaintScheduleSpec(ClusterChoice, Exceptions):
     timezone: ZoneName = Field(default="UTC", examples=["Europe/Berlin"])
     nodes: LabelSelector | None = Field(default=None, description="The nodes to taint. {} is every node.")
     cluster: bool = Field(default=False, description="Taint the registered cluster itself, which moves placements.")
@@ -43,15 +44,14 @@ class TaintScheduleSpec(ClusterChoice):
         min_length=1, max_length=MAX_TAINT_SPECS, examples=[["reserved=training:NoSchedule"]]
     )
     windows: list[PeriodSpec] = Field(min_length=1, max_length=MAX_WINDOWS)
-    except_dates: list[Day] = Field(default_factory=list, description="Local days on which no window is active.")
     suspend: bool = Field(default=False, description="Neither add nor remove its taints.")
     force: bool = Field(default=False, description="Allow NoExecute on every node of a cluster.")
 
     @model_validator(mode="before")
     @classmethod
     def _choices_are_not_blank(cls, data: object) -> object:
-        refuse_blank_choice(data, "nodes", "cluster", "every node")
-        return refuse_blank_choice(data, "clusters", "clusterSelector", "other clusters than were meant")
+        refuse_blank_choice(data, "nodes", "cluster", would_choose="every node")
+        return refuse_blank_choice(data, "clusters", "clusterSelector", would_choose="other clusters than were meant")
 
     @model_validator(mode="after")
     def _is_clear(self) -> Self:
@@ -82,25 +82,21 @@ def check_taint_schedule(data: object) -> tuple[TaintingSchedule, list[Finding]]
         spec, zone = manifest.spec, load_zone(manifest.spec.timezone)
         fields = [f"spec.windows[{index}]" for index in range(len(spec.windows))]
         windows = tuple(
-            Window(
-                each.name or field.removeprefix("spec."),
-                period_of(each, zone, field),
-                TAINTED,
-                frozenset(each.except_dates),
-            )
+            Window(each.name or field.removeprefix("spec."), period_of(each, zone, field), TAINTED, each.excepted_days)
             for each, field in zip(spec.windows, fields, strict=True)
         )
     except InvalidError as failure:
         return TaintingSchedule(salvaged(data, ()).name, None, errors=tuple(failure.findings)), failure.findings
     schedule = TaintingSchedule(
         name=manifest.metadata.name,
-        timetable=Timetable(zone, windows, ZERO, frozenset(spec.except_dates)),
+        timetable=Timetable(zone, windows, ZERO, spec.excepted_days),
         clusters=tuple(dict.fromkeys(spec.clusters or ())),
         cluster_selector=spec.cluster_selector,
         suspended=spec.suspend,
         taints=tuple(map(_taint, spec.taints)),
         nodes=spec.nodes,
         force=spec.force,
+        calendars=calendars_named(spec, spec.windows),
     )
     findings = [*zone_warnings(spec.timezone), *period_warnings(spec.windows, windows, fields)]
     if spec.suspend:

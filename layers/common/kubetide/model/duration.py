@@ -35,6 +35,14 @@ def parse_duration(text: str) -> int:
     return -total if negative else total
 
 
+def parse_long_duration(text: str) -> timedelta:
+    """With whole days in front if wanted, as in 3d or 1d12h."""
+    days, rest = (
+        (written[1], written[2] or "0") if (written := re.fullmatch(r"([0-9]{1,4})d(.*)", text)) else ("0", text)
+    )
+    return timedelta(days=int(days), microseconds=parse_duration(rest) // 1000)
+
+
 def format_duration(duration: timedelta) -> str:
     """In whole seconds, as 1h30m or 45s."""
     minutes, seconds = divmod(max(int(duration.total_seconds()), 0), 60)

@@ -41,6 +41,12 @@ class InvalidError(KubetideError):
         return cls(message, code=code, findings=findings if len(findings) <= MAX_FINDINGS else errors[:MAX_FINDINGS])
 
 
+class RefusedError(KubetideError):
+    """A guard rail forbids it, whoever asks."""
+
+    code = "refused"
+
+
 class NotFoundError(KubetideError):
     code = "not_found"
 

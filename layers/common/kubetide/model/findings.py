@@ -35,6 +35,11 @@ def errors_in(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
 
 
+def under(prefix: str, findings: Iterable[Finding]) -> list[Finding]:
+    """For a document that is a part of a larger one."""
+    return [each.model_copy(update={"fields": [prefix + field for field in each.fields]}) for each in findings]
+
+
 def field_path(*steps: str | int, under: str = "") -> str:
     """`spec.windows[0].start`, or `metadata.annotations[autoscaling.knative.dev/minScale]`."""
     path = under

@@ -115,7 +115,6 @@ def _check_zone(name: str) -> str:
     return name
 
 
-Day: TypeAlias = Annotated[date, PlainValidator(parse_date), WithJsonSchema({"type": "string", "format": "date"})]
 WrittenTime: TypeAlias = Annotated[
     datetime, PlainValidator(parse_time), WithJsonSchema({"type": "string", "examples": ["2027-03-01T17:00"]})
 ]

@@ -1,7 +1,7 @@
 """The count that a target should have. It depends on the manifests, the overrides and the time alone."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from kubetide.policy.observed import Holder, Key, Observed
 from kubetide.policy.progress import READY_TIMEOUT
 from kubetide.policy.protection import EXCLUDE, NEVER, is_excluded
 from kubetide.policy.schedule import Override, Schedule, Share, TaintingSchedule, as_label, labels_of
-from kubetide.policy.targets import PROTECTED_NAMESPACES, Kind, Target
+from kubetide.policy.targets import PROTECTED_NAMESPACES, Kind, Marks, Target
 from kubetide.policy.timetable import Verdict
 
 
@@ -35,6 +35,8 @@ class Policy:
     orphaned: frozenset[str] = frozenset()  # deleted, with their workloads to be left at their counts
     graph: Graph = NO_GRAPH
     taint_schedules: Sequence[TaintingSchedule] = ()  # for nodes
+    is_protected: bool = False  # the Cluster says so
+    skipped: Sequence[Schedule] = ()  # they select it, but it is protected
 
 
 class Claim(NamedTuple):
@@ -50,6 +52,13 @@ class Proposal(NamedTuple):
     schedule: str
     saves_baseline: bool
     who: str | None = None
+
+
+class Maximum(NamedTuple):
+    """What a window asks of an autoscaler's maximum."""
+
+    replicas: int
+    only_raises: bool = False  # something else asks for the autoscaler as it is
 
 
 class TargetNeed(NamedTuple):
@@ -78,7 +87,7 @@ _NO_DRAIN = DrainRules()
 
 @dataclass(frozen=True, slots=True)
 class Decision:
-    desired: DesiredCount | None  # None: what is held returns to its baseline
+    desired: DesiredCount | None  # a plain one. None: what is held returns to its baseline
     reason: str
     schedule: str
     saves_baseline: bool
@@ -91,6 +100,7 @@ class Decision:
     keeps_size: bool | None = False
     drain: DrainRules = _NO_DRAIN
     is_needed: bool = False  # by a dependent
+    maximum: Maximum | None = None
 
 
 class Decider:
@@ -102,26 +112,31 @@ class Decider:
         self._overrides = [override for override in policy.overrides if at < override.until]
         self._claims: defaultdict[tuple[Kind, str | None], list[Claim]] = defaultdict(list)
         self._reaching: dict[tuple[Kind, str | None, str], list[Claim]] = {}
-        self._claimants: dict[Key, tuple[object, list[Schedule]]] = {}
+        self._explanations: dict[str, str] = {}
+        self._known_claims: dict[Key, tuple[Marks | None, list[Claim]]] = {}
         for schedule in policy.schedules:
             for target in schedule.targets:
                 self._claims[target.kind, target.name].append(Claim(schedule, target))
 
-    def claims(self, key: Key, labels: Mapping[str, str], *, has_controller: bool) -> list[Claim]:
-        candidates = self._in_reach(key.kind, None, key.namespace)
-        if (key.kind, key.name) in self._claims:
-            candidates = candidates + self._in_reach(key.kind, key.name, key.namespace)
-        return [claim for claim in candidates if claim.target.picks(key.name, labels, has_controller=has_controller)]
+    def claims(self, key: Key, marks: Marks) -> list[Claim]:
+        """Remembered, since several steps ask and a thousand selectors may have to be tried."""
+        seen, found = self._known_claims.get(key, (None, []))
+        if seen != marks:
+            # What was claimed before its Namespace was read can only lose claims.
+            if seen != marks._replace(namespace_labels=None):
+                found = self._in_reach(key.kind, None, key.namespace)
+                if (key.kind, key.name) in self._claims:
+                    found = found + self._in_reach(key.kind, key.name, key.namespace)
+            found = [claim for claim in found if claim.target.picks(key.name, marks)]
+            if found:
+                self._known_claims[key] = (marks, found)
+        return found
 
     def claimants(self, target: Observed) -> list[Schedule]:
-        """Remembered, since several steps ask and a thousand selectors may have to be tried."""
-        seen, found = self._claimants.get(target.key, (None, []))
-        if seen != (target.labels, target.has_controller):
-            found = self._all_claimants(target)
-            if placed := {each: each.share.precedence for each in found if each.share}:
-                first = min(placed.values())
-                found = [each for each in placed if placed[each] == first][: 1 if first else None]
-            self._claimants[target.key] = ((target.labels, target.has_controller), found)
+        found = self._all_claimants(target)
+        if placed := {each: each.share.precedence for each in found if each.share}:
+            first = min(placed.values())
+            found = [each for each in placed if placed[each] == first][: 1 if first else None]
         return found
 
     def passed_over(self, target: Observed) -> list[Schedule]:
@@ -155,8 +170,13 @@ class Decider:
             raise ValueError(target.problem)
         if len(claimants) > 1 and claimants[0].share:
             raise ValueError(f"both {claimants[0].name} and {claimants[1].name} place it; delete one of them")
+        maximum = None
         if claimants and not excluded:
-            proposal = self.choose(target.key.namespace, claimants, target.baseline(), need.by)
+            proposals = self._proposals(target.key.namespace, claimants, need.by)
+            proposal, maximum = _winner(proposals, baseline := target.baseline()), self._maximum(proposals)
+            if proposal.desired and not proposal.desired.is_plain:
+                # Without a saved baseline, a percentage would be taken of its own result.
+                proposal = proposal._replace(desired=proposal.desired.plain(baseline), saves_baseline=True)
         else:
             reason = f"excluded by {EXCLUDE}" if excluded else "no schedule claims it"
             proposal, claimants = Proposal(None, reason, self.schedule_of(target, claimants) or "", True), []
@@ -172,19 +192,38 @@ class Decider:
             drops_hold=releases and any(holder.schedule in policy.orphaned for holder in holders),
             keeps_size=need.keeps_size,
             is_needed=bool(need.by),
+            maximum=maximum,
             drain=self.drain_rules(target) if target.key.kind.is_capacity else _NO_DRAIN,
         )
 
     def choose(self, namespace: str, claimants: Sequence[Schedule], baseline: int, need: str | None = None) -> Proposal:
         """The highest count that schedules, overrides and dependents ask for. The baseline only settles whose it is."""
-        saves = any(each.timetable and each.timetable.otherwise is not None for each in claimants)
+        return _winner(self._proposals(namespace, claimants, need), baseline)
+
+    def counting(self, claimants: Sequence[Schedule]) -> tuple[list[Schedule], list[Schedule]]:
+        """Of those that desire something now: the ones of the highest priority, and the ones that they outrank."""
+        asking = [each for each in claimants if self._verdicts[each.name].desired is not None]
+        top = max((each.priority for each in asking), default=0)
+        return [each for each in asking if each.priority == top], [each for each in asking if each.priority < top]
+
+    def explain(self, schedule: Schedule) -> str:
+        """What it asks for, and why."""
+        if schedule.name not in self._explanations:
+            self._explanations[schedule.name] = _explain(schedule, self._verdicts[schedule.name], self.at)
+        return self._explanations[schedule.name]
+
+    def _proposals(self, namespace: str, claimants: Sequence[Schedule], need: str | None) -> list[Proposal]:
+        saves = any(each.saves_baseline for each in claimants)
         saves = saves or any(each.name in self.policy.graph.needed for each in claimants)  # or no need could wake it
         overrides = self.overrides_on(namespace, claimants)
         proposals = []
         if all(override.desired.or_baseline for override in overrides):  # one with a number replaces the schedules
+            counting, outranked = self.counting(claimants)
             for schedule in claimants:
-                if (verdict := self._verdicts[schedule.name]).desired is not None:
-                    proposals.append(Proposal(verdict.desired, explain(schedule, verdict), schedule.name, saves))
+                if schedule in counting:
+                    reason = self.explain(schedule)
+                    reason += f"; its priority {schedule.priority} outranks {outranked[0].name}" if outranked else ""
+                    proposals.append(Proposal(self._verdicts[schedule.name].desired, reason, schedule.name, saves))
                 if schedule.name in self.policy.graph.required_by_nothing:
                     reason = f"{schedule.name}: its requiredBy matches no schedule here, so baseline"
                     proposals.append(Proposal(BASELINE, reason, schedule.name, saves))
@@ -194,13 +233,12 @@ class Decider:
         if need and not claimants[0].share:
             name = self.policy.graph.lowest([schedule.name for schedule in claimants])[0]
             proposals.append(Proposal(BASELINE, f"{name}: {need}", name, saves))
-        if not proposals:
-            return Proposal(None, explain(claimants[0], Verdict(None, ())), claimants[0].name, saves)
-        winner = max(
-            proposals,
-            key=lambda each: (each.desired.resolve(baseline), each.desired != ZERO) if each.desired else (0, False),
-        )
-        return winner._replace(desired=highest(proposal.desired for proposal in proposals if proposal.desired))
+        return proposals or [Proposal(None, self.explain(claimants[0]), claimants[0].name, saves)]
+
+    def _maximum(self, proposals: Sequence[Proposal]) -> Maximum | None:
+        """The highest wins here too, and what runs a workload without an autoscalerMax asks for the usual one."""
+        asked = [each.desired.autoscaler_max or 0 for each in proposals if each.desired and each.desired != ZERO]
+        return Maximum(max(asked), not all(asked) or self.policy.is_protected) if any(asked) else None
 
     def schedule_of(self, target: Observed, claimants: Sequence[Schedule]) -> str | None:
         """The schedule to report a target under: the first that claims it, or else the one that holds it."""
@@ -222,7 +260,7 @@ class Decider:
         return holder.schedule in policy.leaves or (holder.schedule in policy.unrecorded and not made_here)
 
     def drain_rules(self, target: Observed) -> DrainRules:
-        claims = self.claims(target.key, target.labels, has_controller=target.has_controller)
+        claims = self.claims(target.key, target.marks)
         return DrainRules(
             evicts=any(claim.target.evicts for claim in claims),
             ignored=tuple(each for claim in claims for each in claim.target.ignored_namespaces),
@@ -232,7 +270,9 @@ class Decider:
         )
 
     def _all_claimants(self, target: Observed) -> list[Schedule]:
-        claims = self.claims(target.key, target.labels, has_controller=target.has_controller)
+        claims = self.claims(target.key, target.marks)
+        if len(claims) == 1:
+            return [claims[0].schedule]
         return sorted({claim.schedule for claim in claims}, key=lambda schedule: schedule.name)
 
     def _in_reach(self, kind: Kind, name: str | None, namespace: str) -> list[Claim]:
@@ -243,14 +283,29 @@ class Decider:
         return self._reaching[kind, name, namespace]
 
 
-def explain(schedule: Schedule, verdict: Verdict) -> str:
+def _winner(proposals: Sequence[Proposal], baseline: int) -> Proposal:
+    if len(proposals) == 1:
+        return proposals[0]
+    winner = max(
+        proposals,
+        key=lambda each: (each.desired.resolve(baseline), each.desired != ZERO) if each.desired else (0, False),
+    )
+    return winner._replace(desired=highest(proposal.desired for proposal in proposals if proposal.desired))
+
+
+def _explain(schedule: Schedule, verdict: Verdict, at: datetime) -> str:
     if schedule.is_frozen:
         return f"{schedule.name} {'is suspended' if schedule.timetable else 'has errors'}, so nothing is changed"
     if schedule.share:
         return f"{schedule.name}: {schedule.share.reason}"
     early = f", with a lead of {format_duration(schedule.lead_minutes * MINUTE)}" if verdict.is_early else ""
+    timetable = schedule.timetable
+    holiday = timetable and schedule.calendars and timetable.holiday_on(at.astimezone(timetable.zone).date())
+    today = f" on {holiday}" if holiday and not early else ""
     if not verdict.windows:
-        why = "its window is about to end" if early else "no window is active"
+        why = "its window is about to end" if early else f"no window is active{today}"
         return f"{schedule.name}: {why}, so {verdict.desired or 'keep'}{early}"
     names = ", ".join(window.name for window in verdict.windows[:5])
-    return f"{schedule.name}: {verdict.desired} during {names}{', ...' if len(verdict.windows) > 5 else ''}{early}"
+    return (
+        f"{schedule.name}: {verdict.desired} during {names}{', ...' if len(verdict.windows) > 5 else ''}{today}{early}"
+    )

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
 from kubetide.policy.decision import Decider
@@ -15,6 +17,7 @@ from kubetide.policy.schedule import Schedule, as_label
 from kubetide.policy.targets import Kind
 
 _UNREAD = Kind("", "the unread targets of")
+_priority = attrgetter("priority")
 
 
 class Unread(NamedTuple):
@@ -104,8 +107,13 @@ class _RunningMinutes:
     def _asked_of(self, namespace: str, claimants: Sequence[Schedule]) -> Asked:
         """As `Decider.choose` does for one minute."""
         running, keep = 0, self._always
-        for asked in map(self._asked_by, claimants):
-            running, keep = running | asked.running, keep & asked.keep
+        for _, equals in groupby(sorted(claimants, key=_priority, reverse=True), _priority):
+            undecided = keep
+            for schedule in equals:
+                asked = self._asked_by(schedule)
+                running, keep = running | asked.running & undecided, keep & asked.keep
+        if any(each.name in self._graph.required_by_nothing for each in claimants):
+            running, keep = self._always, 0
         replaced = raised = 0
         for override in self._decider.overrides_on(namespace, claimants):
             minutes = self._minutes.before(override.until)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kubetide.model.text import quote
 from kubetide.model.times import format_time
-from kubetide.policy.decision import Decider, explain
+from kubetide.policy.decision import Decider
 from kubetide.policy.observed import Observed
 from kubetide.policy.plan import Action, Plan, Write
 from kubetide.policy.protection import PAUSE_UNTIL, is_excluded, paused_until
@@ -61,7 +61,7 @@ def _reason_to_skip(target: Observed, claimants: Sequence[Schedule], decider: De
     if (until := paused_until(target)) and decider.at < until:
         return f"paused until {format_time(until)} by {PAUSE_UNTIL}"
     if frozen := next((schedule for schedule in claimants if schedule.is_frozen), None):
-        return explain(frozen, frozen.verdict(decider.at))
+        return decider.explain(frozen)
     adopts = bool(claimants) and (policy.adopt or any(schedule.adopts for schedule in claimants))
     claiming = labels_of(schedule.name for schedule in claimants)
     for holder in target.held_by:

@@ -36,8 +36,10 @@ class BegunLeads:
             yield f"{minutes.time_of(minute)} {(graph.lead_sums >> minute).bit_count()}"
 
     def _rises_in(self, graph: Graph, minutes: Minutes) -> int:
-        dependents = (graph.schedules[name] for name, dependencies in graph.dependencies.items() if dependencies)
-        return reduce(or_, (self._rises(each, minutes) for each in dependents), 0)
+        # A dependent also rises when a schedule of a higher priority wakes it, or stops holding it down.
+        is_ranked = len({each.priority for each in graph.schedules.values()}) > 1
+        causes = (graph.schedules[name] for name, needed in graph.dependencies.items() if needed or is_ranked)
+        return reduce(or_, (self._rises(each, minutes) for each in causes), 0)
 
 
 class Needs:

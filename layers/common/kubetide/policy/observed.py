@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from kubetide.policy.targets import Kind
+from kubetide.policy.targets import Kind, Marks
 
 
 class Key(NamedTuple):
@@ -84,6 +84,7 @@ class Observed(ABC):
     operates: str | None = None  # the operator that it is, or is a part of
     annotations: Sequence[Mapping[str, str]] = ()  # all those that may exclude or pause it
     has_controller: bool = False
+    namespace_labels: Mapping[str, str] | None = None
     cannot_stop: bool = False  # so it keeps its dependencies awake only while it is meant to run
     # Each of these is a sentence for the user.
     problem: str | None = None  # why no plan can be made
@@ -93,6 +94,10 @@ class Observed(ABC):
     @property
     def held_by(self) -> list[Holder]:
         return [holder for holder in self.holders.values() if holder]
+
+    @property
+    def marks(self) -> Marks:
+        return Marks(self.labels, self.has_controller, self.namespace_labels)
 
     def undoing(self, at: datetime) -> object:
         """The body of a Write that ends a half-done change, for when it is to be left alone. None if there is none."""

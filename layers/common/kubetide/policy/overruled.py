@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
+from itertools import islice
 
+from kubetide.cron.days import CalendarDays, DayRange, Days
 from kubetide.cron.periods import Dates, Matching, Once, Period, Recurring
 from kubetide.cron.spans import MINUTES_A_DAY, Span, spans_between
 from kubetide.policy.timetable import Timetable, Window
 
 # A check reads no clock, so recurring windows are compared over a fixed week or leap year.
 _SAMPLE_START = date(2028, 1, 1)
+# Which days a calendar has is not known here. Any week that lies outside the sample will do for them.
+ANY_CALENDAR = CalendarDays("", dates=Days.of([DayRange(date(2029, 6, 4), date(2029, 6, 10))]))
 _DAYS_OF_A_ONE_OFF = 14
 # With very many windows of both sorts, fewer days of each one-off are compared.
 _MOST_DAYS_COMPARED = 5000
@@ -58,7 +62,7 @@ def _first_days(period: Period, most: int) -> list[date]:
     if isinstance(period, Once):
         days = range(period.start.toordinal(), period.end.toordinal() + 1)
         return [date.fromordinal(day) for day in days[:most]]
-    return sorted(period.days)[-most:] if isinstance(period, Dates) else []
+    return list(islice(period.days.examples(), most)) if isinstance(period, Dates) else []
 
 
 def _minutes(window: Window, spans: list[Span]) -> int:

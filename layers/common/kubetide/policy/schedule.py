@@ -1,8 +1,8 @@
 """Schedules and overrides, as the decision sees them."""
 
 import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -52,6 +52,8 @@ class Schedule:
     placement: Placement | None = None
     failover_after: timedelta | None = None
     share: Share | None = None  # with a placement, in the policy of one cluster
+    priority: int = 0
+    calendars: Mapping[str, str] = field(default_factory=dict)  # their names, each with a field that has it
 
     @property
     def label(self) -> str:
@@ -73,6 +75,20 @@ class Schedule:
     @property
     def names_clusters(self) -> bool:
         return bool(self.clusters) or self.cluster_selector is not None
+
+    @property
+    def saves_baseline(self) -> bool:
+        return self.timetable is not None and self.timetable.otherwise is not None
+
+    @property
+    def may_lower(self) -> bool:
+        """Whether it can ask for less than a baseline."""
+        return bool(self.targets and self.timetable and any(each.may_lower for each in self.timetable.desired_counts))
+
+    @property
+    def avoids_protected(self) -> bool:
+        """Whether it is skipped on a protected cluster."""
+        return self.cluster_selector is not None and self.placement is None and self.may_lower
 
     def verdict(self, at: datetime) -> Verdict:
         return Verdict(None, ()) if self.suspended or self.timetable is None else self.timetable.verdict(at)

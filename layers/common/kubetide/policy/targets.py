@@ -61,14 +61,26 @@ class _Patterns(NamedTuple):
     names: frozenset[str]
     globs: re.Pattern[str] | None
 
-    def glob_matches(self, namespace: str) -> bool:
-        return bool(self.globs and self.globs.match(namespace))
+    def glob_matches(self, name: str) -> bool:
+        return bool(self.globs and self.globs.match(name))
+
+    def matches(self, name: str) -> bool:
+        return name in self.names or self.glob_matches(name)
 
 
 @lru_cache(maxsize=256)
 def _prepared(patterns: tuple[str, ...]) -> _Patterns:
     globs = dict.fromkeys(filter(is_glob, patterns))
     return _Patterns(frozenset(patterns), re.compile("|".join(map(translate, globs))) if globs else None)
+
+
+class Marks(NamedTuple):
+    """What a target goes by, besides an object's kind, namespace and name."""
+
+    labels: Mapping[str, str]
+    has_controller: bool = False
+    # None while they are not known. Any namespaceSelector then matches, so that nothing is let go for want of them.
+    namespace_labels: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -81,28 +93,48 @@ class Target:
     selector: LabelSelector | None = None
     evicts: bool = False
     ignored_namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    excluded_names: tuple[str, ...] = ()
+    excluded_selector: LabelSelector | None = None
+    index: int = 0  # in its schedule's manifest. A target with `kinds` becomes one of these for each kind
 
     @property
     def has_globs(self) -> bool:
         return any(map(is_glob, self.namespaces))
 
     def reaches(self, namespace: str, protected: Iterable[str]) -> bool:
-        included, excluded = self._patterns
-        if namespace in excluded.names or excluded.glob_matches(namespace):
+        """By its name. The namespaceSelector is left to `picks`."""
+        included, excluded, _ = self._patterns
+        if excluded.matches(namespace):
             return False
         return namespace in included.names or (
             included.glob_matches(namespace) and not matches_any(namespace, protected)
         )
 
     @cached_property
-    def _patterns(self) -> tuple[_Patterns, _Patterns]:
-        return _prepared(self.namespaces), _prepared(self.excluded_namespaces)
+    def _patterns(self) -> tuple[_Patterns, _Patterns, _Patterns]:
+        return _prepared(self.namespaces), _prepared(self.excluded_namespaces), _prepared(self.excluded_names)
 
-    def picks(self, name: str, labels: Mapping[str, str], *, has_controller: bool) -> bool:
+    def names(self, namespace: str) -> bool:
+        """Without a glob."""
+        return namespace in self._patterns[0].names
+
+    def excludes(self, name: str) -> bool:
+        return bool(self.excluded_names) and self._patterns[2].matches(name)
+
+    def picks(self, name: str, marks: Marks) -> bool:
         """An object's controller would undo our change, so such an object has to be named."""
         if self.name is not None:
-            return name == self.name
-        return not has_controller and (self.selector is None or self.selector.matches(labels))
+            if name != self.name:
+                return False
+        elif marks.has_controller or (self.selector is not None and not self.selector.matches(marks.labels)):
+            return False
+        if self.excludes(name) or (self.excluded_selector is not None and self.excluded_selector.matches(marks.labels)):
+            return False
+        return marks.namespace_labels is None or self.selects_namespace(marks.namespace_labels)
+
+    def selects_namespace(self, labels: Mapping[str, str]) -> bool:
+        return self.namespace_selector is None or self.namespace_selector.matches(labels)
 
     def __str__(self) -> str:
         which = f" {self.name}" if self.name else " with the selector's labels" if self.selector else ""
@@ -110,4 +142,7 @@ class Target:
             return f"{self.kind.name}{which}"
         more = len(self.namespaces) - _MOST_NAMESPACES_NAMED
         named = ", ".join(self.namespaces[:_MOST_NAMESPACES_NAMED])
-        return f"{self.kind.name}{which} in {named}{f' and {more:,} more' if more > 0 else ''}"
+        where = f"{named} and {more:,} more" if more > 0 else named
+        if self.namespace_selector is not None:
+            where = f"namespaces with the namespaceSelector's labels{'' if named == '*' else f' among {where}'}"
+        return f"{self.kind.name}{which} in {where}"

@@ -1,13 +1,14 @@
 """What one schedule asks for, at an instant and over time."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from itertools import takewhile
 from typing import NamedTuple
 
-from kubetide.cron.periods import Period
+from kubetide.cron.days import NO_DAYS, CalendarDays, Days
+from kubetide.cron.periods import Dates, Period
 from kubetide.cron.spans import MINUTE, Span, span_at, spans_between
 from kubetide.model.times import whole_minute
 from kubetide.policy.desired import ZERO, DesiredCount, highest
@@ -21,10 +22,14 @@ class Window:
     name: str
     period: Period
     desired: DesiredCount
-    except_dates: frozenset[date] = frozenset()
+    except_dates: Days = NO_DAYS
 
     def active(self, span: Span) -> int:
-        return 0 if span.day in self.except_dates else self.period.active(span)
+        return 0 if self.except_dates is not NO_DAYS and span.day in self.except_dates else self.period.active(span)
+
+    def with_calendars(self, calendars: Mapping[str, CalendarDays]) -> "Window":
+        period = Dates(self.period.days.with_calendars(calendars)) if isinstance(self.period, Dates) else self.period
+        return Window(self.name, period, self.desired, self.except_dates.with_calendars(calendars))
 
 
 class Verdict(NamedTuple):
@@ -40,8 +45,25 @@ class Timetable:
     zone: tzinfo
     windows: tuple[Window, ...]
     otherwise: DesiredCount | None
-    except_dates: frozenset[date] = frozenset()
+    except_dates: Days = NO_DAYS
     lead_minutes: int = 0
+
+    @property
+    def desired_counts(self) -> list[DesiredCount]:
+        """All that it may ask for."""
+        return [*(window.desired for window in self.windows), *([] if self.otherwise is None else [self.otherwise])]
+
+    def with_calendars(self, calendars: Mapping[str, CalendarDays]) -> "Timetable":
+        windows = tuple(window.with_calendars(calendars) for window in self.windows)
+        return Timetable(
+            self.zone, windows, self.otherwise, self.except_dates.with_calendars(calendars), self.lead_minutes
+        )
+
+    def holiday_on(self, day: date) -> str:
+        """Its name, if the day is in one of the calendars that are named here."""
+        sets = [self.except_dates, *(window.except_dates for window in self.windows)]
+        sets += [window.period.days for window in self.windows if isinstance(window.period, Dates)]
+        return next(filter(None, (calendar.name_of(day) for days in sets for calendar in days.calendars)), "")
 
     def verdict(self, at: datetime) -> Verdict:
         if self.lead_minutes:
@@ -92,7 +114,7 @@ class Timetable:
         )
 
     def _turning_points(self, span: Span, active: list[tuple[Window, int]]) -> Iterator[int]:
-        """The span's first minute and each one in which the count changes, found without visiting the others."""
+        """The span's first minute and each one in which the count may change, found without visiting the others."""
         desired_counts = [(window.desired, minutes) for window, minutes in active]
         idle = span.everything
         for _, minutes in desired_counts:
@@ -100,11 +122,12 @@ class Timetable:
         if self.otherwise is not None:
             desired_counts.append((self.otherwise, idle))
         by_floor: defaultdict[int, int] = defaultdict(int)
-        with_baseline = 0
+        with_baseline, edges = 0, 1
         for desired, minutes in desired_counts:
             by_floor[desired.floor] |= minutes
             with_baseline |= minutes if desired.or_baseline else 0
-        edges, this_high = 1 | with_baseline ^ with_baseline << 1, 0
+            edges |= 0 if desired.is_plain else minutes ^ minutes << 1
+        edges, this_high = edges | with_baseline ^ with_baseline << 1, 0
         for floor in sorted(by_floor, reverse=True):
             this_high |= by_floor[floor]
             edges |= this_high ^ this_high << 1

@@ -11,21 +11,22 @@ from kubetide.manifests.metadata import CLUSTERS_ANNOTATION
 from kubetide.manifests.target_kinds import NODE_GROUP, TAGGED_KINDS
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import ConflictError, InvalidError
-from kubetide.model.findings import Finding, error, errors_in, warning
+from kubetide.model.findings import Finding, error, errors_in, under, warning
 from kubetide.model.limits import MAX_FINDINGS
 from kubetide.model.names import is_subdomain
 from kubetide.model.parsing import parse_or_none
 from kubetide.model.text import quote
 from kubetide.policy.targets import Kind
 from kubetide.registry.batches import check_in_time
+from kubetide.registry.calendars import calendar_deletion
 from kubetide.registry.delete import cluster_deletion, schedule_deletion, why_cluster_must_stay
-from kubetide.registry.dependencies import check_dependencies
+from kubetide.registry.edit_checks import check_edits
 from kubetide.registry.edits import Edit, Edited, EditReport, carry_out
-from kubetide.registry.placement_guards import check_placements
 from kubetide.state.cluster_state import holds_in, read_state
 from kubetide.state.clusters import without_timed_taints
 from kubetide.state.installation import Installation
 from kubetide.state.records import (
+    CALENDAR,
     CLUSTER,
     SCHEDULE,
     STATE,
@@ -58,22 +59,18 @@ def apply_manifests(
     """The fields of a finding start with the manifest's place, as in manifests[2].spec.timezone."""
     if prune and not set_name:
         raise InvalidError("pruning needs the name of a set (--set), and removes only what was applied under it")
-    checked, findings = _check_all(installation, manifests, deadline)
+    checked = _check_all(installation, manifests, deadline)
     edits = edits_for(installation, checked, who=who, set_name=set_name, prune=prune)
-    prefixes = {each.name: f"manifests[{index}]." for index, each in enumerate(checked) if each.schedule}
-    findings += check_dependencies(installation, edits, prefixes, force=force)
-    findings += check_placements(installation, edits, prefixes, deadline, force=force)
+    prefixes = [f"manifests[{index}]." for index in range(len(edits))]
+    findings = check_edits(installation, checked, edits, prefixes, deadline, force=force)
     report = carry_out(installation, edits, who=who, dry_run=dry_run, deadline=deadline)
-    about_manifests = [found for index, edit in enumerate(edits) for found in _at(index, edit.findings)]
-    return report.model_copy(update={"findings": _capped(findings + about_manifests)})
+    return report.model_copy(update={"findings": _capped(findings)})
 
 
-def _check_all(
-    installation: Installation, manifests: Sequence[JsonObject], deadline: Deadline
-) -> tuple[list[Checked], list[Finding]]:
+def _check_all(installation: Installation, manifests: Sequence[JsonObject], deadline: Deadline) -> list[Checked]:
     checked, findings, errors = list[Checked](), list[Finding](), 0
     for each in check_in_time(manifests, deadline):
-        found = _at(len(checked), check_for_store(installation, each))
+        found = under(f"manifests[{len(checked)}].", check_for_store(installation, each))
         checked.append(each)
         findings += found
         errors += len(errors_in(found))
@@ -81,7 +78,7 @@ def _check_all(
             break
     if errors:
         raise InvalidError.of(findings)
-    return checked, findings
+    return checked
 
 
 def _capped(warnings: list[Finding]) -> list[Finding]:
@@ -130,7 +127,9 @@ def edits_for(
 def _read_stored(store: Store, keys: set[tuple[str, str]], *, everything: bool) -> _Stored:
     if everything or len(keys) > _CHEAPER_TO_SCAN:
         return {
-            (part, each.key): each for part in (SCHEDULE, TAINT_SCHEDULE, CLUSTER, STATE) for each in store.scan(part)
+            (part, each.key): each
+            for part in (SCHEDULE, TAINT_SCHEDULE, CLUSTER, CALENDAR, STATE)
+            for each in store.scan(part)
         }
     return {key: record for key in keys if (record := store.get(*key))}
 
@@ -220,7 +219,9 @@ def _pruned(
         stored = decode_or_none(StoredManifest, record)
         if stored is None or stored.set_name != set_name or stored.deleting:
             continue
-        if record.partition != CLUSTER:
+        if record.partition == CALENDAR:
+            yield calendar_deletion(record)
+        elif record.partition != CLUSTER:
             yield schedule_deletion(installation, record, who=who, orphan=False)
         elif why := why_cluster_must_stay(installation.store, record.key, state := everything.get((STATE, record.key))):
             yield Edit(
@@ -228,10 +229,3 @@ def _pruned(
             )
         else:
             yield cluster_deletion(installation.store, record, state)
-
-
-def _at(index: int, findings: Sequence[Finding]) -> list[Finding]:
-    return [
-        each.model_copy(update={"fields": [f"manifests[{index}].{field}" for field in each.fields]})
-        for each in findings
-    ]

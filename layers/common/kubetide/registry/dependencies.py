@@ -5,7 +5,7 @@ from itertools import chain
 
 from kubetide.manifests.dependencies import dependency_errors
 from kubetide.model.errors import ConflictError, InvalidError
-from kubetide.model.findings import Finding, error, warning
+from kubetide.model.findings import Finding, error, under, warning
 from kubetide.model.text import quote
 from kubetide.policy.desired import ZERO
 from kubetide.registry.edits import Edit
@@ -49,11 +49,7 @@ def _new_errors(before: Configuration, after: Configuration, prefixes: Mapping[s
     faults = dependency_errors(after.schedules, after.clusters, where)
     old = dependency_errors(before.schedules, before.clusters, where) if faults else []
     in_old_cycle = {name for name, finding in old if finding.code == "cycle"}
-    given = [
-        finding.model_copy(update={"fields": [prefixes[name] + field for field in finding.fields]})
-        for name, finding in faults
-        if name in prefixes
-    ]
+    given = [each for name, finding in faults if name in prefixes for each in under(prefixes[name], [finding])]
     return given or [
         error("cycle", f"the stored schedule {quote(name)}: {finding}")
         for name, finding in faults

@@ -54,7 +54,9 @@ def carry_out(
 
 
 def _store(installation: Installation, edits: Sequence[Edit], deadline: Deadline) -> None:
-    for number, commit in enumerate(in_commits((each.changes for each in edits if each.changes), list)):
+    # A tick between two commits must find the calendars of each schedule.
+    in_order = sorted(edits, key=lambda each: each.edited.kind != "calendar" or each.edited.action == "deleted")
+    for number, commit in enumerate(in_commits((each.changes for each in in_order if each.changes), list)):
         try:
             if number and deadline.has_passed:
                 raise TooLargeError("time ran out")
@@ -72,7 +74,7 @@ def _record_deletions(installation: Installation, edits: Sequence[Edit], who: st
         Entry(
             at=now,
             cluster=edited.name if edited.kind == "cluster" else None,
-            schedule=edited.name if edited.kind != "cluster" else None,
+            schedule=edited.name if edited.kind.endswith("schedule") else None,
             action="deleted",
             reason=f"the {edited.kind} {edited.name} was deleted",
             who=who,

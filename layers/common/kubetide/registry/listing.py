@@ -2,16 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import datetime
-from functools import cache
+from datetime import datetime, timedelta
+from functools import cache, partial
 from itertools import islice, tee
-from typing import Literal
 
 from pydantic import Field
 
 from kubetide.adapters.store.base import Record
-from kubetide.manifests.cluster_matching import Placer
-from kubetide.manifests.evaluation import Change
+from kubetide.manifests.cluster_matching import Placer, why_skipped
+from kubetide.manifests.evaluation import Change, Holiday, holidays_among
 from kubetide.manifests.metadata import API_VERSION
 from kubetide.model.base import JsonObject, Model
 from kubetide.model.findings import Finding
@@ -22,12 +21,14 @@ from kubetide.policy.progress import Progress, ScheduleState
 from kubetide.policy.schedule import TaintingSchedule
 from kubetide.policy.states import State, worst
 from kubetide.registry.fleet_state import fleet_state
+from kubetide.state.calendars import stored_calendars
 from kubetide.state.cluster_state import held_for, read_state, read_states
 from kubetide.state.clusters import effective_manifest, read_cluster, with_timed_taints
 from kubetide.state.configuration import read_stored_schedule
 from kubetide.state.installation import Installation
 from kubetide.state.progress import decode_progress
 from kubetide.state.records import (
+    CALENDAR,
     CLUSTER,
     PROGRESS,
     STATE,
@@ -60,10 +61,15 @@ class ClusterStatus(ManifestStatus):
     )
 
 
+class CalendarStatus(ManifestStatus):
+    used_by: list[str] = Field(description="The first 20 schedules that name it.")
+    next_days: list[Holiday] = Field(description="Its first 20 days in the year from today, in UTC.")
+
+
 class ScheduleStatus(ManifestStatus):
     name: str = Field(description="As the routes know it, which for a GeneralPodAutoscaler is namespace.name.")
-    desired_replicas: int | Literal["baseline", "keep"]
-    at_least: int | None
+    desired_replicas: int | str = Field(description='A number, a percentage, "baseline" or "keep".')
+    at_least: int | str | None
     active_windows: list[str]
     taints: list[str] | None = Field(
         default=None,
@@ -71,6 +77,9 @@ class ScheduleStatus(ManifestStatus):
         description="Of a TaintSchedule: those that it wants now.",
     )
     cluster_count: int
+    skipped_on: list[str] = Field(
+        exclude_if=lambda names: not names, description="The first 20 protected clusters that it selects in vain."
+    )
     holding_in: list[str] = Field(description="The first 20 clusters where it may hold workloads.")
     suspended: bool
     deleting: bool
@@ -100,6 +109,8 @@ def show(installation: Installation, record: Record, findings: list[Finding] | N
     if record.partition == CLUSTER:
         others = (installation.store.get(each, record.key) for each in (STATE, TIMED_TAINTS))
         shown = _show_cluster(record, *others, now=installation.now())
+    elif record.partition == CALENDAR:
+        shown = _show_calendar(installation, record)
     else:
         shown = _schedule_shower(installation, names_clusters=True)(record)
     if findings:
@@ -114,6 +125,8 @@ def show_page(installation: Installation, partition: str, query: PageQuery) -> S
         states, timed = ({record.key: record for record in store.scan(each)} for each in (STATE, TIMED_TAINTS))
         now = installation.now()
         shown = (_show_cluster(each, states.get(each.key), timed.get(each.key), now=now) for each in records)
+    elif partition == CALENDAR:
+        shown = (_show_calendar(installation, record) for record in records)
     else:
         shower = _schedule_shower(installation)
         shown = (shower(record) for record in records)
@@ -142,6 +155,23 @@ def _show_cluster(record: Record, state_record: Record | None, timed: Record | N
     return _shown(record, "Cluster", manifest, stored, status)
 
 
+def _show_calendar(installation: Installation, record: Record) -> Shown:
+    configuration, stored, today = (
+        installation.configuration(),
+        decode_or_none(StoredManifest, record),
+        installation.now().date(),
+    )
+    calendar = configuration.calendars.get(record.key)
+    status = CalendarStatus(
+        last_error=configuration.unreadable.get((CALENDAR, record.key)),
+        used_by=configuration.users_of(record.key)[:_MOST_NAMES],
+        next_days=holidays_among(calendar.name_of, today, today + timedelta(days=366))[:_MOST_NAMES]
+        if calendar
+        else [],
+    )
+    return _shown(record, "Calendar", stored.manifest if stored else {}, stored, status)
+
+
 def _schedule_shower(installation: Installation, *, names_clusters: bool = False) -> Callable[[Record], Shown]:
     clusters, states, now = {}, read_states(installation.store), installation.now()
     for each in installation.store.scan(CLUSTER):
@@ -149,10 +179,12 @@ def _schedule_shower(installation: Installation, *, names_clusters: bool = False
             clusters[each.key] = read_cluster(each)
     placer, holding = Placer(clusters), {name: held_for(state) for name, state in states.items()}
     progress = {each.key: decode_progress(each) for each in installation.store.scan(PROGRESS)}
-    configuration = cache(installation.configuration)
+    configuration, calendars = cache(installation.configuration), cache(partial(stored_calendars, installation.store))
 
     def show_schedule(record: Record) -> Shown:
-        stored, (schedule, deleting) = decode_or_none(StoredManifest, record), read_stored_schedule(record)
+        stored, read = decode_or_none(StoredManifest, record), read_stored_schedule(record)
+        schedule, deleting = read.with_calendars(calendars()) if read.schedule.calendars else read
+        skipping = placer.skipping(schedule)
         label, placed = schedule.label, placer.clusters_of(schedule)
         holding_in = [name for name, labels in holding.items() if label in labels]
         times: list[datetime] = []
@@ -168,7 +200,9 @@ def _schedule_shower(installation: Installation, *, names_clusters: bool = False
         seen = {name: progress[name].states[label] for name in where if label in progress.get(name, Progress()).states}
         state, message = ("failed", errors[0]) if errors else decided.state or _worst_of(seen)
         status = ScheduleStatus(
-            **Change.of(now, schedule.verdict(now), schedule).model_dump(exclude={"at"}, by_alias=False),
+            **Change.of(now, schedule.verdict(now), schedule).model_dump(
+                include=set(ScheduleStatus.model_fields), by_alias=False
+            ),
             name=record.key,
             last_reconcile=max(times, default=None),
             last_error=next(iter(errors), None),
@@ -177,7 +211,8 @@ def _schedule_shower(installation: Installation, *, names_clusters: bool = False
             suspended=schedule.suspended,
             deleting=deleting is not None,
             state=state,
-            message=message,
+            message=message or (why_skipped(skipping) if skipping else ""),
+            skipped_on=skipping[:_MOST_NAMES],
             clusters=where if names_clusters else None,
         )
         kind = "TaintSchedule" if isinstance(schedule, TaintingSchedule) else "ScalingSchedule"

@@ -1,23 +1,44 @@
 """Overrides: counts that people ask for by hand, for a limited time."""
 
 import secrets
+from contextlib import suppress
+from datetime import timedelta
+from functools import cache
 from itertools import islice
 from typing import Literal
 
 from pydantic import Field
 
+from kubetide.adapters.deadline import NO_DEADLINE, Deadline
 from kubetide.adapters.store.base import delete, put
-from kubetide.manifests.schedule import ReplicasOrBaseline
+from kubetide.controller.override_effects import effects_of
+from kubetide.manifests.amounts import ReplicasOrBaseline
+from kubetide.manifests.cluster import Cluster
 from kubetide.model.base import Model
-from kubetide.model.errors import InvalidError, NotFoundError
-from kubetide.model.findings import error
+from kubetide.model.duration import format_duration
+from kubetide.model.errors import InvalidError, NotFoundError, RefusedError
+from kubetide.model.findings import Finding, error
 from kubetide.model.names import ObjectName
 from kubetide.model.paging import PageQuery, continue_from
 from kubetide.model.text import quote
 from kubetide.model.times import Instant, format_time
 from kubetide.reporting.history import Entry, record_if_possible
+from kubetide.reporting.results import Result
+from kubetide.state.clusters import require_cluster
 from kubetide.state.installation import Installation
-from kubetide.state.records import CLUSTER, OVERRIDE, SCHEDULE, StoredOverride, decode_or_none, encode, publish, require
+from kubetide.state.overrides import as_override, bounded, why_ignored
+from kubetide.state.records import (
+    OVERRIDE,
+    SCHEDULE,
+    StoredOverride,
+    UnreadableRecordError,
+    decode_or_none,
+    encode,
+    publish,
+    require,
+)
+
+_CLOCKS_MAY_DIFFER = timedelta(minutes=1)  # so that `--for 12h` fits a maxOverride of 12h
 
 
 class OverrideRequest(Model):
@@ -27,18 +48,38 @@ class OverrideRequest(Model):
     until: Instant
     schedule: ObjectName | None = Field(default=None, description="Only the workloads that this schedule claims.")
     reason: str | None = Field(default=None, max_length=500)
+    dry_run: bool = Field(default=False, description="Store nothing, and read from the cluster what it would affect.")
+
+
+class OverrideReply(StoredOverride):
+    """The last three fields are only in a dry run."""
+
+    dry_run: bool = Field(default=False, exclude_if=lambda dry_run: not dry_run)
+    results: list[Result] | None = Field(default=None, exclude_if=lambda results: results is None)
+    findings: list[Finding] | None = Field(default=None, exclude_if=lambda findings: findings is None)
+
+
+class ListedOverride(StoredOverride):
+    ignored: str | None = Field(
+        default=None, exclude_if=lambda why: why is None, description="Present if it does not apply, with the reason."
+    )
 
 
 class OverridePage(Model):
-    items: list[StoredOverride]
+    items: list[ListedOverride]
     continue_: str | None = Field(alias="continue")
 
 
 def add_override(
-    installation: Installation, cluster: str, namespace: str | None, request: OverrideRequest, who: str
-) -> StoredOverride:
+    installation: Installation,
+    cluster: str,
+    namespace: str | None,
+    request: OverrideRequest,
+    who: str,
+    deadline: Deadline = NO_DEADLINE,
+) -> OverrideReply:
     store, now = installation.store, installation.now()
-    require(store, CLUSTER, cluster)
+    registered = require_cluster(store, cluster)
     if request.schedule:
         require(store, SCHEDULE, request.schedule)
     if request.until <= now:
@@ -49,12 +90,28 @@ def add_override(
         namespace=namespace,
         author=who,
         created_at=now,
-        **dict(request),
+        **request.model_dump(exclude={"dry_run"}),
     )
+    override = _within_guard_rails(override, registered)
+    if request.dry_run:
+        results, findings = effects_of(installation, cluster, as_override(override), deadline)
+        return OverrideReply(**dict(override), dry_run=True, results=results, findings=findings)
     publish(store, [put(encode(OVERRIDE, override.id, override, int(override.until.timestamp()) + 1), None)])
     _record(installation, override, "overridden", who)
     installation.act_now(cluster, f"made {override.id}")
-    return override
+    return OverrideReply(**dict(override))
+
+
+def _within_guard_rails(override: StoredOverride, cluster: Cluster) -> StoredOverride:
+    if why := why_ignored(override, cluster):
+        fix = "`kubetide wake` is allowed; for more replicas, apply a schedule with atLeast"
+        raise RefusedError(f"{why}; {fix}", code="protected")
+    allowed = bounded(override, cluster)
+    if cluster.spec.max_override and override.until - allowed.until > _CLOCKS_MAY_DIFFER:
+        longest = f"{override.cluster} has maxOverride: {format_duration(cluster.spec.max_override)}"
+        message = f"must be at most {format_time(allowed.until)}, since {longest}; ask for less, and again later"
+        raise InvalidError.of([error("too_long", message, "until")])
+    return allowed
 
 
 def cancel_override(
@@ -79,7 +136,19 @@ def cancel_override(
 def list_overrides(installation: Installation, query: PageQuery) -> OverridePage:
     now = installation.now()
     stored = (decode_or_none(StoredOverride, each) for each in installation.store.scan(OVERRIDE, after=query.after))
-    found = list(islice((each for each in stored if each and each.until > now), query.limit + 1))
+
+    @cache
+    def cluster_named(name: str) -> Cluster | None:
+        with suppress(NotFoundError, UnreadableRecordError):
+            return require_cluster(installation.store, name)
+        return None
+
+    def listed(override: StoredOverride) -> ListedOverride:
+        if cluster := cluster_named(override.cluster):
+            return ListedOverride(**dict(bounded(override, cluster)), ignored=why_ignored(override, cluster))
+        return ListedOverride(**dict(override))
+
+    found = list(islice((each for each in map(listed, filter(None, stored)) if each.until > now), query.limit + 1))
     items = found[: query.limit]
     return OverridePage(items=items, continue_=continue_from(items[-1].id) if len(found) > len(items) else None)
 

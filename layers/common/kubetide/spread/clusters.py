@@ -43,6 +43,9 @@ class ClusterIdentity(Model):
 
 class KubetideClusterSpec(_Traits):
     connection: JsonObject | None = Field(default=None, description="Not used by selection.")
+    aws: JsonObject | None = Field(default=None, description="Not used by selection.")
+    protected: bool = Field(default=False, description="Not used by selection.")
+    max_override: str | None = Field(default=None, description="Not used by selection.")
 
 
 class KarmadaClusterSpec(_Traits):

@@ -9,23 +9,27 @@ from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from kubetide.adapters.store.base import Record, RecordChange, Store
+from kubetide.cron.days import CalendarDays
+from kubetide.manifests.calendar import with_calendars
 from kubetide.manifests.cluster import Cluster, Connection
 from kubetide.manifests.cluster_matching import Placer, choice_of
 from kubetide.manifests.read_schedule import read_schedule
 from kubetide.model.findings import error
 from kubetide.model.text import digest_of
 from kubetide.policy.decision import Policy
-from kubetide.policy.desired import desired_count
 from kubetide.policy.graph import NO_GRAPH, Graph, graph_of
 from kubetide.policy.leads import BegunLeads
 from kubetide.policy.progress import Progress
 from kubetide.policy.schedule import Override, Schedule, TaintingSchedule, as_label, labels_of
 from kubetide.spread.clusters import SpreadCluster
+from kubetide.state.calendars import read_stored_calendar
 from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, held_for
 from kubetide.state.clusters import read_cluster
+from kubetide.state.overrides import as_override, bounded, why_ignored
 from kubetide.state.placed import Placements
-from kubetide.state.placements import StoredShares, decode_shares
+from kubetide.state.placements import decode_shares
 from kubetide.state.records import (
+    CALENDAR,
     CLUSTER,
     OVERRIDE,
     PLACEMENT,
@@ -48,10 +52,16 @@ class StoredSchedule(NamedTuple):
     schedule: Schedule
     deleting: str | None
 
+    def with_calendars(self, calendars: Mapping[str, CalendarDays]) -> "StoredSchedule":
+        """The days of a deleted one no longer matter."""
+        if self.deleting or not self.schedule.calendars:
+            return self
+        return StoredSchedule(with_calendars(self.schedule, calendars, "in the store"), None)
+
 
 class _Entry(NamedTuple):
     version: str
-    value: StoredSchedule | Cluster | StoredOverride | StoredShares | StoredTimedTaints | UnreadableRecordError
+    value: object  # what its partition's reader gave, or an UnreadableRecordError
 
 
 def read_stored_schedule(record: Record) -> StoredSchedule:
@@ -75,6 +85,7 @@ def read_stored_schedule(record: Record) -> StoredSchedule:
 _READERS: dict[str, Callable[[Record], Any]] = {
     SCHEDULE: read_stored_schedule,
     CLUSTER: read_cluster,
+    CALENDAR: read_stored_calendar,
     OVERRIDE: partial(decode, StoredOverride),
     TAINT_SCHEDULE: read_stored_schedule,
     TIMED_TAINTS: decode_timed_taints,
@@ -98,8 +109,12 @@ class Configuration:
             else:
                 values[partition][key] = value
         self.clusters, self._shares = values[CLUSTER], values[PLACEMENT]
+        self.calendars: dict[str, CalendarDays] = values[CALENDAR]
+        for partition in (SCHEDULE, TAINT_SCHEDULE):
+            values[partition] = {key: each.with_calendars(self.calendars) for key, each in values[partition].items()}
         for override in values[OVERRIDE].values():
-            self._overrides[override.cluster].append(_override(override))
+            if (cluster := self.clusters.get(override.cluster)) and not why_ignored(override, cluster):
+                self._overrides[override.cluster].append(as_override(bounded(override, cluster)))
         for key, (schedule, deleting) in values[SCHEDULE].items():
             self._by_label[schedule.label] = schedule
             if deleting:
@@ -119,6 +134,10 @@ class Configuration:
         self._broken = labels_of(each.name for each in self.schedules if each.errors)
         self._orphaned = labels_of(name for name, how in self.deleting.items() if how == "orphan")
         self._groups, self._groups_of = _group_by_clusters(self.schedules, placer)
+        self.skipped = defaultdict[str, list[Schedule]](list)  # by protected cluster
+        for group in self._groups:
+            for name in placer.skipping(group[0]):
+                self.skipped[name] += group
 
     @classmethod
     def load(
@@ -151,9 +170,13 @@ class Configuration:
         return entry.version if (entry := self._entries.get((partition, key))) else None
 
     def unused_shares(self) -> list[str]:
-        """A schedule that cannot be read may well have a placement. A deleted one's say that its move is over."""
+        """A schedule that cannot be read may well have a placement. A deleted one needs its shares to the end."""
         unused = self._shares.keys() - self.placements.keys() - self.deleting.keys()
         return sorted(name for name in unused if as_label(name) not in self._broken)
+
+    def users_of(self, calendar: str) -> list[str]:
+        tainting = (each for name, each in self.tainting.schedules.items() if name not in self.tainting.deleting)
+        return sorted(each.name for each in (*self.schedules, *tainting) if calendar in each.calendars)
 
     def taints_of(self, cluster: str) -> Tainted:
         return (self.tainting.timed.get(cluster) or StoredTimedTaints()).beside(self.clusters[cluster].spec.taints)
@@ -231,7 +254,9 @@ class Configuration:
             leaves=self.moved_from(cluster),
             unrecorded=frozenset() if UNKNOWN_SCHEDULE in own else frozenset(known - own),
             overrides=self._overrides.get(cluster, ()),
-            protected=settings.protected_namespaces,
+            protected=settings.all_protected_namespaces,
+            is_protected=self.clusters[cluster].spec.protected,
+            skipped=self.skipped.get(cluster, ()),
             adopt=adopt,
             broken=self._broken.union(each.label for each in tainting.broken),
             orphaned=self._orphaned.union(each.label for each in tainting.orphaned),
@@ -288,11 +313,6 @@ def _as_last_read(broken: Schedule, progress: Progress) -> Schedule:
     last = progress.states.get(as_label(broken.name))
     depends_on = broken.depends_on or tuple(progress.depends_on.get(broken.name, ()))
     return replace(broken, targets=(), depends_on=depends_on, lacks_targets=not (last and last.state == "asleep"))
-
-
-def _override(stored: StoredOverride) -> Override:
-    desired = desired_count(stored.replicas)
-    return Override(stored.id, desired, stored.until, stored.author, stored.namespace, stored.schedule, stored.reason)
 
 
 def _group_by_clusters(

@@ -15,6 +15,7 @@ from kubetide.model.errors import InvalidError
 if TYPE_CHECKING:
     from kubetide.adapters.kubernetes.client import KubeClient
     from kubetide.adapters.store.base import Store
+    from kubetide.cron.days import CalendarDays
     from kubetide.manifests.cluster import Connection
     from kubetide.state.configuration import Configuration
     from kubetide.state.placements import Observations
@@ -98,6 +99,12 @@ class Installation:
         from kubetide.state.clusters import registered_clusters
 
         return registered_clusters(self.store, self.now())
+
+    def calendars(self) -> dict[str, CalendarDays]:
+        """None at all where there is no store."""
+        from kubetide.state.calendars import stored_calendars
+
+        return stored_calendars(self.store) if self.settings.table or self.settings.db else {}
 
     def connect(self, name: str) -> KubeClient:
         from kubetide.state.clusters import require_cluster

@@ -87,7 +87,9 @@ class Placed:
         precedence = 1 if self.is_deleted else -1 if is_released else 0
         share = self.shares.share_of(cluster, at, is_current=self.is_decided(at), is_released=is_released)
         assert self.schedule.timetable
-        count = None if share.replicas is None else DesiredCount(share.replicas)
+        total = self.schedule.timetable.verdict(at).desired
+        maximum = total.autoscaler_max if total and share.replicas and not is_released else None
+        count = None if share.replicas is None else DesiredCount(share.replicas, autoscaler_max=maximum)
         return replace(
             self.schedule,
             share=share._replace(epoch=self.shares.epoch, precedence=precedence),

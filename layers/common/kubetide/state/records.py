@@ -31,6 +31,7 @@ T = TypeVar("T")
 
 SCHEDULE, CLUSTER, OVERRIDE, STATE, PROGRESS = "schedule", "cluster", "override", "state", "progress"
 TAINT_SCHEDULE, TIMED_TAINTS, PLACEMENT, OBSERVED = "taintschedule", "taints", "placement", "observed"
+CALENDAR = "calendar"
 _GENERATION = ("meta", "generation")
 
 
@@ -41,7 +42,7 @@ class Stored(Model):
 
 
 class StoredManifest(Stored):
-    """A schedule, a TaintSchedule or a cluster, under its name."""
+    """A schedule, a TaintSchedule, a calendar or a cluster, under its name."""
 
     manifest: JsonObject
     set_name: str | None = Field(default=None, alias="set")

@@ -15,6 +15,11 @@ class Settings:
     installation: str = "default"
     resync_minutes: int = 5
     protected_namespaces: tuple[str, ...] = PROTECTED_NAMESPACES
+    extra_protected_namespaces: tuple[str, ...] = ()
+
+    @property
+    def all_protected_namespaces(self) -> tuple[str, ...]:
+        return self.protected_namespaces + self.extra_protected_namespaces
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -107,7 +107,10 @@ def test_keep_warns_when_it_replaces_the_owners_pause():
 
 def test_keep_warns_when_it_raises_a_maximum_for_good():
     web = deployment(3, hpa(2, 5))
-    assert [each.code for each in web.tick(("atLeast", 9), otherwise="keep").warnings] == ["no_baseline"]
+    assert [each.code for each in web.tick(("atLeast", 9), otherwise="keep").warnings] == [
+        "autoscaler_pinned",
+        "no_baseline",
+    ]
     assert web.autoscalers[0].traces == []
 
 

@@ -30,4 +30,6 @@ Wait: TypeAlias = Annotated[bool, typer.Option("--wait", help="Until all has set
 Timeout: TypeAlias = Annotated[str, typer.Option(help="How long --wait waits at most.")]
 TIMEOUT = "15m"
 For: TypeAlias = Annotated[str | None, typer.Option("--for", help="How long: 45m, 2h, 3d.")]
-Until: TypeAlias = Annotated[str | None, typer.Option(help="A time with an offset: 2027-03-01T17:00+01:00.")]
+Until: TypeAlias = Annotated[
+    str | None, typer.Option(help="The next 01:00 on your clock, or a time with an offset: 2027-03-01T17:00+01:00.")
+]

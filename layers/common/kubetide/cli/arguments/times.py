@@ -7,7 +7,7 @@ from time import monotonic
 
 import typer
 
-from kubetide.model.duration import parse_duration
+from kubetide.model.duration import parse_long_duration
 from kubetide.model.text import quote
 from kubetide.model.times import check_offset, check_year, format_time, parse_time
 
@@ -22,9 +22,8 @@ def time_flag(text: str, flag: str, *, needs_offset: bool = False) -> datetime:
 
 def duration_flag(text: str, flag: str) -> timedelta:
     """A Go duration, as kubectl takes, with whole days in front if wanted: 2h30m, 3d."""
-    days, rest = written.groups() if (written := re.fullmatch(r"([0-9]{1,4})d(.*)", text)) else ("0", text)
     try:
-        duration = timedelta(days=int(days), microseconds=parse_duration(rest or "0") // 1000)
+        duration = parse_long_duration(text)
     except ValueError:
         duration = timedelta()
     if duration < timedelta(seconds=1):
@@ -37,7 +36,16 @@ def expiry_flags(duration: str | None, until: str | None) -> str | None:
         raise typer.BadParameter("give either --for 2h or --until TIME")
     if duration:
         return format_time(datetime.now(UTC) + duration_flag(duration, "--for"))
+    if until and (clock := re.fullmatch(r"([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])", until)):
+        return format_time(_next_time_of_day(int(clock[1]) % 24, int(clock[2])))
     return format_time(time_flag(until, "--until", needs_offset=True)) if until else None
+
+
+def _next_time_of_day(hour: int, minute: int) -> datetime:
+    """On the user's clock, whose offset may be another by tomorrow."""
+    now = datetime.now(UTC).astimezone()
+    today = now.replace(hour=hour, minute=minute, second=0, microsecond=0, tzinfo=None)
+    return next(time for days in range(3) if (time := (today + timedelta(days=days)).astimezone()) > now)
 
 
 def clock_from(start: datetime) -> Callable[[], datetime]:

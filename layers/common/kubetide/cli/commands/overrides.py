@@ -1,5 +1,6 @@
 """kubetide wake, sleep and override."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Annotated, TypeAlias
@@ -7,14 +8,17 @@ from typing import Annotated, TypeAlias
 import typer
 
 from kubetide.cli.arguments import options
+from kubetide.cli.arguments.flags import refuse_given
 from kubetide.cli.arguments.options import Format
 from kubetide.cli.arguments.times import expiry_flags
 from kubetide.cli.client.api import Api, open_api, path_of
 from kubetide.cli.client.status import fetch_status, with_ticks
-from kubetide.cli.output.printing import print_data, say, tell
+from kubetide.cli.output.overrides import print_override, tell_effects, tell_warnings
+from kubetide.cli.output.printing import print_data, tell
 from kubetide.cli.output.results import print_status
 from kubetide.cli.waiting import exit_with, timeout_flag, wait_until_settled
 from kubetide.model.base import JsonObject
+from kubetide.model.errors import KubetideError
 from kubetide.model.limits import MAX_REPLICAS
 from kubetide.model.times import parse_time
 from kubetide.reporting.status import StatusReport
@@ -39,13 +43,14 @@ def _add_command(name: str, replicas: int | str, summary: str) -> None:
         until: options.Until = None,
         schedule: ScheduleName = None,
         reason: Reason = None,
+        dry_run: options.DryRun = False,
         wait: options.Wait = False,
         timeout: options.Timeout = options.TIMEOUT,
         endpoint: options.Endpoint = None,
         output: options.Output = Format.TEXT,
     ) -> None:
         body = {"replicas": replicas, "until": _expiry(duration, until), "schedule": schedule, "reason": reason}
-        _send(cluster, namespace, body, endpoint, output, timeout_flag(call, wait, timeout))
+        _send(call, cluster, namespace, body, endpoint, output, timeout_flag(call, wait, timeout), dry_run=dry_run)
 
 
 _add_command("wake", "baseline", "Bring claimed workloads up to their baseline for a while. It never lowers one.")
@@ -62,6 +67,7 @@ def override(
     until: options.Until = None,
     schedule: ScheduleName = None,
     reason: Reason = None,
+    dry_run: options.DryRun = False,
     wait: options.Wait = False,
     timeout: options.Timeout = options.TIMEOUT,
     endpoint: options.Endpoint = None,
@@ -69,7 +75,7 @@ def override(
 ) -> None:
     """Hold claimed workloads at a count for a while, whatever their schedules say."""
     body = {"replicas": replicas, "until": _expiry(duration, until), "schedule": schedule, "reason": reason}
-    _send(cluster, namespace, body, endpoint, output, timeout_flag(call, wait, timeout))
+    _send(call, cluster, namespace, body, endpoint, output, timeout_flag(call, wait, timeout), dry_run=dry_run)
 
 
 def _expiry(duration: str | None, until: str | None) -> str:
@@ -79,22 +85,33 @@ def _expiry(duration: str | None, until: str | None) -> str:
 
 
 def _send(
+    call: typer.Context,
     cluster: str,
     namespace: str | None,
     body: JsonObject,
     endpoint: str | None,
     output: Format,
     timeout: timedelta | None,
+    *,
+    dry_run: bool,
 ) -> None:
     # An empty -n, as from an unset shell variable, must fail and not widen to the whole cluster.
     scope = () if namespace is None else ("namespaces", namespace)
-    api = open_api(endpoint)
-    made = api.request("POST", path_of("clusters", cluster, *scope, "overrides"), body)
+    if dry_run:
+        refuse_given(call, "--wait", because="a dry run changes nothing to wait for")
+    api, path = open_api(endpoint), path_of("clusters", cluster, *scope, "overrides")
+    made = api.request("POST", path, body | ({"dryRun": True} if dry_run else {}))
     if output is not Format.TEXT:
         print_data(made, output)
     else:
-        where = f"{namespace or 'all'} of {cluster}"
-        say(f"override/{made['id']} created: {made['replicas']} in {where} until {made['until']}")
+        print_override(made)
+    if dry_run:
+        tell_warnings(made)
+        return
+    # Only now, so that a cluster that does not answer cannot keep the override from being made.
+    with suppress(KubetideError):  # an older endpoint has no dry run
+        tell_effects(api.request("POST", path, body | {"dryRun": True}))
+    if output is Format.TEXT:
         when = "" if endpoint or timeout else "it counts from the next tick; "
         tell(f"{when}`kubetide delete override {made['id']}` cancels it")
     if timeout:

@@ -15,7 +15,7 @@ from kubetide.cli.output.chart_svg import svg_of
 from kubetide.cli.output.chart_text import chart_lines
 from kubetide.cli.output.printing import print_data, say, tell
 from kubetide.manifests.dependencies import graphs_of
-from kubetide.manifests.evaluation import Change, local_days, running_timetable, timeline
+from kubetide.manifests.evaluation import Change, holidays_of, local_days, running_timetable, timeline
 from kubetide.model.errors import InvalidError
 from kubetide.model.limits import MAX_PREVIEW_DAYS, MAX_REPLICAS
 from kubetide.policy.leads import Needs
@@ -46,6 +46,8 @@ def preview(
         charts.append(chart := chart_of(schedule, timetable, changes, end, baseline))
         listed = [Change.of(*change, schedule).model_dump() for change in changes] if output is not Format.TEXT else []
         data.append({"name": schedule.name, "timezone": chart.zone, **chart.totals(), "changes": listed})
+        if holidays := holidays_of(timetable, first, end):
+            data[-1]["holidays"] = [each.model_dump() for each in holidays]
     if not charts:
         raise InvalidError(f"no schedule to preview in {', '.join(files)}")
     if svg:

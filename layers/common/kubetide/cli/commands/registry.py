@@ -28,7 +28,7 @@ from kubetide.reporting.results import Result
 
 app = typer.Typer()
 
-_KINDS = ("schedule", "taintschedule", "cluster", "override", "placement")
+_KINDS = ("schedule", "taintschedule", "calendar", "cluster", "override", "placement")
 _KINDS_IN_WORDS = f"{', '.join(_KINDS[:-1])} or {_KINDS[-1]}"
 
 KindArgument: TypeAlias = Annotated[str, typer.Argument(metavar="KIND", help=f"{_KINDS_IN_WORDS}.")]
@@ -53,7 +53,7 @@ def apply(
     endpoint: options.Endpoint = None,
     output: options.Output = Format.TEXT,
 ) -> None:
-    """Store schedules and clusters. If any has an error, none is stored."""
+    """Store schedules, calendars and clusters. If any has an error, none is stored."""
     if prune and not set_name:
         raise typer.BadParameter(
             "it needs --set NAME, and removes only what was applied under it", param_hint="--prune"
@@ -82,7 +82,7 @@ def get(
     endpoint: options.Endpoint = None,
     output: options.Output = Format.TEXT,
 ) -> None:
-    """Show schedules, clusters, overrides, or the shares of placements."""
+    """Show schedules, calendars, clusters, overrides, or the shares of placements."""
     kind, names = _kind_and_names(kind, [name] if name else [])
     if len(names) > 1:
         raise typer.BadParameter(f"give one name, or none to list every {kind}", param_hint="NAME")
@@ -114,20 +114,20 @@ def delete(
     endpoint: options.Endpoint = None,
     output: options.Output = Format.TEXT,
 ) -> None:
-    """Delete schedules or clusters, or cancel overrides. A schedule's workloads return to baseline."""
+    """Delete schedules, calendars or clusters, or cancel overrides. A schedule's workloads return to baseline."""
     kind, names = _kind_and_names(kind, names or [])
     if kind == "placement":
         raise typer.BadParameter("a placement goes with its schedule; delete that", param_hint="KIND")
     if not names:
         raise typer.BadParameter(f"name the {kind} to delete", param_hint="NAME")
-    if kind == "override":
-        refuse_given(call, "--orphan", because="an override has no holds of its own to drop")
+    if kind in ("override", "calendar"):
+        refuse_given(call, "--orphan", because=f"the {kind} has no holds of its own to drop")
     if kind != "schedule":
         refuse_given(call, "--force", *["--wait"] * (kind != "taintschedule"), because="it is for schedules")
     if dry_run:
         refuse_given(call, "--wait", because="a dry run changes nothing to wait for")
     api, patience = open_api(endpoint), timeout_flag(call, wait, timeout)
-    query = {"orphan": orphan, "dryRun": dry_run}
+    query = {"dryRun": dry_run} | ({} if kind == "calendar" else {"orphan": orphan})
     if kind == "schedule":
         clusters = {name: clusters_of(api, name) for name in names} if patience else {}
         together: Query = {**query, "force": force, "also": ",".join(names[1:])}

@@ -94,7 +94,7 @@ def _until_settled(run: Callable[[], TickReport], timeout: timedelta, pause: flo
         nonlocal total
         report = run()
         total = total.followed_by(report)
-        items = list(map(TargetStatus.of, report.results))
+        items = [TargetStatus.of(each) for each in report.results if each.state or each.action != "skipped"]
         return StatusReport(state=overall(items), items=items)
 
     failure = wait_until_settled(look, timeout, pause, ends_chains=True)[1]  # nothing else may tick for a long time

@@ -1,8 +1,8 @@
 """A schedule's desired counts laid out on local days, with the replica-hours that they add up to."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ class Chart:
     days: dict[date, list[Bar]]
     taints: str = ""  # of a TaintSchedule, whose count is 1 while they are there
     is_total: bool = False
+    holidays: Mapping[date, str] = field(default_factory=dict)
 
     @property
     def unit(self) -> str:
@@ -72,7 +73,7 @@ class Chart:
         return text
 
     def assumption(self) -> str | None:
-        if all(bar.desired and not bar.desired.or_baseline for bar in self.bars):
+        if all(bar.desired and not (bar.desired.or_baseline or bar.desired.percentages) for bar in self.bars):
             return None
         keeps = any(bar.desired is None for bar in self.bars)
         return f"Drawn with a baseline of {self.baseline}{', which keep is counted as too' if keeps else ''}"
@@ -102,4 +103,5 @@ def chart_of(
             )
             time = until
     taints = ", ".join(map(str, schedule.taints)) if isinstance(schedule, TaintingSchedule) else ""
-    return Chart(schedule.name, str(timetable.zone), baseline, days, taints, schedule.placement is not None)
+    holidays = {day: name for day in days if (name := timetable.holiday_on(day))}
+    return Chart(schedule.name, str(timetable.zone), baseline, days, taints, schedule.placement is not None, holidays)

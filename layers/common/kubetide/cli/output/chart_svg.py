@@ -39,6 +39,8 @@ def _chart(chart: Chart) -> Iterator[str]:
         yield _text(_WIDTH - 16, floor - 10, number(chart.replica_hours(bars)), anchor="end")
         for bar in bars:
             yield from _bar(bar, chart.count(bar.desired), peak, floor, chart.taints)
+        if holiday := chart.holidays.get(day):
+            yield _text(_LEFT + 4, floor - 10, holiday, "faint")
     yield _text(16, bottom + 24, f"{chart.summary()}.")
     if assumption := chart.assumption():
         yield _text(16, bottom + 43, f"{assumption}.", "faint")

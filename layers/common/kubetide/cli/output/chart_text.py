@@ -26,7 +26,8 @@ def chart_lines(chart: Chart) -> Iterator[str]:
     yield f"{'':16}{''.join(f'{hour:<6}' for hour in range(0, 24, 3))}  {chart.unit}"
     for day, bars in chart.days.items():
         cells = "".join(mark(bar) if bar else " " for bar in _highest_in_each_cell(chart, bars))
-        yield f"{day_label(day)}  {cells}  {number(chart.replica_hours(bars)):>6}"
+        holiday = f"  {chart.holidays[day]}" if day in chart.holidays else ""
+        yield f"{day_label(day)}  {cells}  {number(chart.replica_hours(bars)):>6}{holiday}"
     by_count = {bar.desired: bar for bar in sorted(chart.bars, key=lambda bar: chart.count(bar.desired))}
     yield f"{'':16}" + "   ".join(f"{mark(bar)} {chart.label(desired)}" for desired, bar in by_count.items())
     yield f"{chart.summary()}."

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from operator import methodcaller
 
+from kubetide.cli.output.overrides import local_time
 from kubetide.cli.output.placements import print_placements
 from kubetide.cli.output.printing import print_table
 from kubetide.model.base import JsonObject
@@ -35,8 +36,12 @@ def _state(status: JsonObject) -> str:
     return "deleting" if status["deleting"] else "suspended" if status["suspended"] else status.get("state") or "active"
 
 
+def _reason(override: JsonObject) -> str | None:
+    return f"ignored: {override['ignored']}" if "ignored" in override else override["reason"]
+
+
 _Columns = dict[str, Callable[[JsonObject], object]]
-_OVERRIDE_FIELDS = ("id", "cluster", "namespace", "schedule", "replicas", "until", "author", "reason")
+_OVERRIDE_FIELDS = ("id", "cluster", "namespace", "schedule", "replicas", "until", "author")
 
 
 def _of_a_schedule(wanted: _Columns) -> _Columns:
@@ -56,7 +61,14 @@ def _of_a_schedule(wanted: _Columns) -> _Columns:
 _COLUMNS: dict[str, _Columns] = {
     "schedule": _of_a_schedule({"DESIRED": lambda item: _desired(item["status"])}),
     "taintschedule": _of_a_schedule({"TAINTS NOW": lambda item: ",".join(item["status"].get("taints", ()))}),
-    "override": {field.upper(): methodcaller("get", field) for field in _OVERRIDE_FIELDS},
+    "override": {field.upper(): methodcaller("get", field) for field in _OVERRIDE_FIELDS}
+    | {"UNTIL": lambda item: local_time(item["until"]), "REASON": _reason},
+    "calendar": {
+        "NAME": lambda item: item["metadata"].get("name"),
+        "NEXT DAY": lambda item: " ".join(next(iter(item["status"]["nextDays"]), {}).values()),
+        "USED BY": lambda item: ",".join(item["status"]["usedBy"]),
+        "LAST ERROR": lambda item: item["status"]["lastError"],
+    },
     "cluster": {
         "NAME": lambda item: item["metadata"].get("name"),
         "CONNECTION": lambda item: ",".join(key for key, way in item["spec"].get("connection", {}).items() if way),

@@ -10,7 +10,7 @@ from kubetide.manifests.target_kinds import DEPLOYMENT, NODE_GROUP, NODE_KINDS, 
 from kubetide.model.text import counted
 from kubetide.policy.decision import Claim, Decider
 from kubetide.policy.observed import Key
-from kubetide.policy.targets import Kind
+from kubetide.policy.targets import Kind, Marks
 from kubetide.providers.base import Caveat, Permission, Scope
 from kubetide.providers.capacity.inventory import Observer
 from kubetide.providers.capacity.nodes import occupants_of
@@ -89,7 +89,7 @@ def _autoscalers(client: KubeClient, decider: Decider, groups: Collection[str]) 
     """`groups` has the schedules of node groups. What brings nodes back has to sleep before those."""
 
     def sleeps_first(key: Key, labels: dict[str, str]) -> bool:
-        own = [claim.schedule.name for claim in decider.claims(key, labels, has_controller=False)]
+        own = [claim.schedule.name for claim in decider.claims(key, Marks(labels))]
         return bool(own) and all(any(decider.policy.graph.depends(one, other) for one in own) for other in groups)
 
     with suppress(ForbiddenError, UnknownKindError):

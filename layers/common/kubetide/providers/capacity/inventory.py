@@ -57,7 +57,7 @@ class Observer:
             # The account has the resources of other clusters too.
             is_here = has_consent(target.resource, target.cluster) or (holder and holder.cluster == target.cluster)
             is_held = bool(holder and is_here and holder.installation == decider.policy.installation)
-            own = decider.claims(key, target.labels, has_controller=target.has_controller)
+            own = decider.claims(key, target.marks)
             own = [claim for claim in own if is_here or claim.target.name]
             matched.update(id(claim.target) for claim in own)
             if holder and is_held:

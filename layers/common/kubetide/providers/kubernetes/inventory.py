@@ -1,7 +1,7 @@
 """Finds, in a few lists, every workload of a cluster that is claimed, held or followed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kubetide.adapters.errors import ClusterError, ForbiddenError, UnknownKindError
 from kubetide.model.findings import warning
@@ -9,8 +9,8 @@ from kubetide.policy.decision import Claim
 from kubetide.policy.demand import Unread
 from kubetide.policy.observed import Key
 from kubetide.policy.plan import TargetFailure
-from kubetide.policy.schedule import as_label
-from kubetide.policy.targets import Kind, Target, is_glob
+from kubetide.policy.schedule import Schedule, as_label
+from kubetide.policy.targets import Kind, Marks, Target, is_glob
 from kubetide.providers.base import Inventory, Scope
 from kubetide.providers.kubernetes.resources import ListFailures, Resources
 from kubetide.providers.kubernetes.rules.holds import holder_of
@@ -32,7 +32,9 @@ class _Finder:
         self._inventory = Inventory[Workload]()
         self._workloads: dict[Key, KubeObject] = {}
         self._held_autoscalers: dict[Key, KubeObject] = {}
-        self._matched: set[int] = set()  # the ids of the targets that have found something
+        self._wanted: set[Key] = set()  # whether or not they are claimed
+        self._seen: set[Key] = set()
+        self._listed: list[Claim] = []
         self._failures: defaultdict[Kind, ListFailures] = defaultdict(ListFailures)
 
     def inventory(self) -> Inventory[Workload]:
@@ -55,7 +57,7 @@ class _Finder:
         for autoscaler in surroundings.autoscalers.values():
             self._note_if_held(autoscaler)
         items = [*self._workloads.values(), *self._without_workload(held_autoscalers, surroundings)]
-        self._inventory.targets = surroundings.workloads(sorted(items, key=lambda item: item.key))
+        self._keep_and_report(surroundings.workloads(sorted(items, key=lambda item: item.key)))
         self._inventory.versions = self._resources.versions
         return self._inventory
 
@@ -94,35 +96,57 @@ class _Finder:
             failures.update(dict.fromkeys([None, *named], failure))
         if kind in self._known_to_hold or not failures:
             self._find_held(kind, api_version, is_needed=bool(kind in self._known_to_hold or claims or wanted))
-        for claim in claims:
-            self._report_on(claim, failures)
+        self._wanted |= wanted
+        self._listed += claims
 
     def _keep_if_relevant(self, item: KubeObject, wanted: set[Key]) -> None:
-        claims = self._scope.decider.claims(item.key, item.labels, has_controller=item.has_controller)
-        self._matched.update(id(claim.target) for claim in claims)
+        """Its Namespace is read later, so any namespaceSelector matches for now."""
         self._note_if_held(item)
-        if claims or item.key in wanted:
+        self._seen.add(item.key)
+        if item.key in wanted or self._scope.decider.claims(item.key, Marks(item.labels, item.has_controller)):
             self._workloads[item.key] = item
 
-    def _report_on(self, claim: Claim, failures: ListFailures) -> None:
-        schedule, target = claim
-        operator = rule_of(target.kind).operator
-        unread = {namespace: failures.of(namespace) for namespace in target.namespaces}
-        for namespace, failure in unread.items():
-            if schedule.share and (failure is None or isinstance(failure, UnknownKindError)):
-                continue  # a placement leaves out a cluster that lacks its workload
-            if failure or (self._is_missing(target, namespace) and not schedule.is_frozen):
-                reason = failure.message if failure else "not found; check its name and namespace"
-                self._fail(TargetFailure(reason, target.kind, namespace, target.name, schedule.name))
-            if failure and not isinstance(failure, UnknownKindError):
-                self._inventory.unread.append(Unread(as_label(schedule.name), failure.is_refusal, operator))
-        if id(target) not in self._matched and not any(unread.values()) and (target.has_globs or not target.name):
-            self._inventory.problems.warnings.append(warning("matches_nothing", f"{schedule.name} finds no {target}"))
+    def _keep_and_report(self, workloads: Sequence[Workload]) -> None:
+        decider, matched = self._scope.decider, set[tuple[str, int]]()
+        for each in workloads:
+            claims = decider.claims(each.key, each.marks)
+            matched.update((claim.schedule.name, claim.target.index) for claim in claims)
+            if claims or each.key in self._wanted or each.key in self._inventory.held:
+                self._inventory.targets.append(each)
+        as_written = defaultdict[tuple[Schedule, int], list[Target]](list)
+        for schedule, target in self._listed:
+            as_written[schedule, target.index].append(target)
+        for (schedule, index), kinds in as_written.items():
+            unread = set[str]().union(*(self._report_unread(schedule, target) for target in kinds))
+            if not schedule.share:  # a placement leaves out a cluster that lacks its workload
+                self._report_missing(schedule, kinds, unread, is_matched=(schedule.name, index) in matched)
 
-    def _is_missing(self, target: Target, namespace: str) -> bool:
-        if target.name is None or is_glob(namespace) or not target.reaches(namespace, ()):
-            return False
-        return Key(target.kind, namespace, target.name) not in self._workloads
+    def _report_unread(self, schedule: Schedule, target: Target) -> Iterable[str]:
+        """Gives the namespaces that could not be listed."""
+        failures = {each: found for each in target.namespaces if (found := self._failures[target.kind].of(each))}
+        for namespace, failure in failures.items():
+            if not (schedule.share and isinstance(failure, UnknownKindError)):
+                self._fail(TargetFailure(failure.message, target.kind, namespace, target.name, schedule.name))
+            if not isinstance(failure, UnknownKindError):
+                operator = rule_of(target.kind).operator
+                self._inventory.unread.append(Unread(as_label(schedule.name), failure.is_refusal, operator))
+        return failures
+
+    def _report_missing(
+        self, schedule: Schedule, kinds: Sequence[Target], unread: set[str], *, is_matched: bool
+    ) -> None:
+        """Of a target with several kinds, any one will do."""
+        target = kinds[0]
+        for namespace in target.namespaces if target.name and not schedule.is_frozen else ():
+            is_expected = not is_glob(namespace) and namespace not in unread and target.reaches(namespace, ())
+            if is_expected and self._seen.isdisjoint(Key(each.kind, namespace, target.name or "") for each in kinds):
+                reason = "not found; check its name and namespace"
+                self._fail(TargetFailure(reason, target.kind, namespace, target.name, schedule.name))
+        if not (is_matched or unread) and (target.has_globs or not target.name):
+            others = "".join(f"{each.kind.name} or " for each in kinds[:-1])
+            self._inventory.problems.warnings.append(
+                warning("matches_nothing", f"{schedule.name} finds no {others}{kinds[-1]}")
+            )
 
     def _without_workload(self, autoscalers: list[KubeObject], surroundings: Surroundings) -> list[KubeObject]:
         """Those whose workload is known to be gone. If a list has failed, that is not known."""

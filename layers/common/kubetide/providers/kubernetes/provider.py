@@ -14,6 +14,7 @@ from kubetide.policy.observed import Key
 from kubetide.policy.plan import Plan, TargetFailure, Write
 from kubetide.policy.targets import Kind
 from kubetide.providers.base import Caveat, Inventory, Permission, Problems, Scope
+from kubetide.providers.kubernetes.add_ons import add_on_warnings, check_add_ons
 from kubetide.providers.kubernetes.inventory import take_inventory
 from kubetide.providers.kubernetes.operators import check_operators
 from kubetide.providers.kubernetes.pods import look_at_pods
@@ -41,7 +42,10 @@ class KubernetesProvider:
 
     def observe(self, scope: Scope) -> Inventory[Workload]:
         self._reach.probe()
-        return take_inventory(self._resources, scope)
+        inventory = take_inventory(self._resources, scope)
+        if scope.search:
+            inventory.problems.warnings += add_on_warnings(self._client, inventory.targets, scope.decider)
+        return inventory
 
     def observe_one(self, key: Key, api_version: str) -> Workload:
         self._resources.open(key.kind, api_version)
@@ -54,7 +58,7 @@ class KubernetesProvider:
             with suppress(MissingError):
                 autoscalers.append(self._resources.get(autoscaler.key))
         own = [each for each in autoscalers if each.scales == item.key or each.name in item.routes]
-        return Workload.of(item, own, target.namespace_annotations)
+        return Workload.of(item, own, target.namespace_annotations, namespace_labels=target.namespace_labels)
 
     def look_closer(self, targets: Sequence[Workload]) -> list[Workload]:
         return look_at_pods(self._client, targets)
@@ -100,7 +104,7 @@ class KubernetesProvider:
         ]
         if STATEFUL_SET in kinds:
             optional.append(Permission("", "events", ("list",), "it shows why the pods of a StatefulSet are refused"))
-        return [*needed, *optional, *check_operators(self._client, kinds)]
+        return [*needed, *optional, *check_operators(self._client, kinds), *check_add_ons(self._client, decider)]
 
     def _tidy(self, key: Key) -> ClusterError | None:
         try:

@@ -1,7 +1,7 @@
 """Reads and writes one cluster's scalable objects."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -34,6 +34,15 @@ class ListFailures(dict[str | None, ClusterError]):
         whole = self.get(None)
         tried_alone = isinstance(whole, ForbiddenError) and not is_glob(namespace)
         return self.get(namespace) or (None if tried_alone else whole)
+
+
+class Namespace(NamedTuple):
+    annotations: Mapping[str, str] = {}
+    labels: Mapping[str, str] | None = None  # None if it could not be read
+
+
+def _namespace(data: JsonObject) -> Namespace:
+    return Namespace(relevant_annotations(data), data["metadata"].get("labels") or {})
 
 
 class _OpenKind(NamedTuple):
@@ -105,19 +114,19 @@ class Resources:
             except ClusterError as failure:
                 failures[namespace] = failure
 
-    def namespace_annotations(self, namespaces: Collection[str], failures: ListFailures) -> dict[str, dict[str, str]]:
+    def namespaces(self, namespaces: Collection[str], failures: ListFailures) -> dict[str, Namespace]:
         try:
             with suppress(ForbiddenError):
                 if len(namespaces) > _FEW:
                     listed = self._client.list("/api/v1/namespaces", metadata_only=True)
-                    return {each["metadata"]["name"]: relevant_annotations(each) for each in listed}
+                    return {each["metadata"]["name"]: _namespace(each) for each in listed}
         except ClusterError as failure:
             failures[None] = failure
             return {}
         found = {}
         for namespace in sorted(namespaces):
             try:
-                found[namespace] = relevant_annotations(self._client.get(f"/api/v1/namespaces/{namespace}"))
+                found[namespace] = _namespace(self._client.get(f"/api/v1/namespaces/{namespace}"))
             except ClusterError as failure:
                 failures[namespace] = failure
         return found

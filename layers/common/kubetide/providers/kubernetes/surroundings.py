@@ -7,7 +7,7 @@ from kubetide.adapters.errors import ClusterError
 from kubetide.manifests.target_kinds import KNATIVE_SERVICE, REVISION, SCALED_OBJECT
 from kubetide.policy.observed import Key
 from kubetide.policy.targets import Kind
-from kubetide.providers.kubernetes.resources import ListFailures, Resources
+from kubetide.providers.kubernetes.resources import ListFailures, Namespace, Resources
 from kubetide.providers.kubernetes.rules.kinds import SCALER_VERSIONS
 from kubetide.providers.kubernetes.rules.objects import KubeObject
 from kubetide.providers.kubernetes.rules.workload import Workload
@@ -40,14 +40,16 @@ class Surroundings:
     def workloads(self, items: Sequence[KubeObject]) -> list[Workload]:
         """Reads their Namespaces. A workload for which either read has failed is marked, and will not be touched."""
         failures, workloads = ListFailures(), []
-        annotations = self._resources.namespace_annotations({item.namespace for item in items}, failures)
+        namespaces = self._resources.namespaces({item.namespace for item in items}, failures)
         for item in items:
             unread = None
             if failure := failures.of(item.namespace):
                 unread = f"cannot read its Namespace, which may exclude it: {failure.message}"
             elif failure := self.failure_in(item.namespace, item.rule.scalers):
                 unread = f"cannot tell whether an autoscaler scales it: {failure.message}"
-            workloads.append(Workload.of(item, self.autoscalers_of(item), annotations.get(item.namespace, {}), unread))
+            # One that was deleted after its workloads were listed has no labels.
+            annotations, labels = namespaces.get(item.namespace) or Namespace({}, None if failure else {})
+            workloads.append(Workload.of(item, self.autoscalers_of(item), annotations, unread, labels))
         return workloads
 
     def _list_autoscalers(self, items: Collection[KubeObject]) -> Iterator[KubeObject]:

@@ -3,6 +3,8 @@
 from contextlib import suppress
 
 from kubetide.manifests.target_kinds import REVISION, SCALED_OBJECT
+from kubetide.model.limits import MAX_REPLICAS
+from kubetide.policy.decision import Maximum
 from kubetide.providers.kubernetes.rules.fields import read_count
 from kubetide.providers.kubernetes.rules.holds import BASELINE_LABELS, HELD_AT_LABELS, Hold, hold_of, values_in
 from kubetide.providers.kubernetes.rules.objects import NOTE, KubeObject, Values
@@ -49,6 +51,15 @@ def in_order(item: KubeObject, values: Values) -> Values:
         return values  # which is no limit
     maximum = _KEDA_DEFAULT_MAXIMUM if values.maximum is None else values.maximum
     return values._replace(maximum=values.replicas) if item.scales and item.count(values) > maximum else values
+
+
+def with_maximum(item: KubeObject, values: Values, usual: Values, asked: Maximum | None) -> Values:
+    """An autoscaler's values during a window with an autoscalerMax."""
+    if asked is None:
+        return values
+    own = usual.maximum or (MAX_REPLICAS if item.kind == REVISION else _KEDA_DEFAULT_MAXIMUM)
+    stays = own == asked.replicas or (asked.only_raises and own > asked.replicas)
+    return in_order(item, values._replace(maximum=usual.maximum if stays else asked.replicas))
 
 
 def left_by_downscaler(item: KubeObject) -> Values | None:

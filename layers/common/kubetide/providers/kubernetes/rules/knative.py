@@ -5,10 +5,10 @@ from kubetide.admission.settings import AdmissionSettings
 from kubetide.manifests.target_kinds import REVISION
 from kubetide.model.findings import errors_in
 from kubetide.policy.decision import Decision
-from kubetide.policy.desired import ZERO, DesiredCount
+from kubetide.policy.desired import ZERO
 from kubetide.policy.observed import Goal
 from kubetide.policy.plan import Plan
-from kubetide.providers.kubernetes.rules.baselines import baseline_of, in_order
+from kubetide.providers.kubernetes.rules.baselines import baseline_of, in_order, with_maximum
 from kubetide.providers.kubernetes.rules.kinds import SCALER_VERSIONS
 from kubetide.providers.kubernetes.rules.moves import Step
 from kubetide.providers.kubernetes.rules.objects import KubeObject
@@ -17,7 +17,7 @@ from kubetide.providers.kubernetes.rules.writes import write_for
 
 
 def plan_service(service: Workload, decision: Decision) -> Plan:
-    steps = [_step(revision, decision.desired) for revision in service.autoscalers]
+    steps = [_step(revision, decision) for revision in service.autoscalers]
     before = max((step.item.count(step.item.values) for step in steps), default=0)
     counts = [step.item.count(step.wanted) for step in steps]
     is_asleep = decision.desired == ZERO
@@ -35,12 +35,13 @@ def plan_service(service: Workload, decision: Decision) -> Plan:
     )
 
 
-def _step(revision: KubeObject, desired: DesiredCount | None) -> Step:
-    baseline = baseline_of(revision)
+def _step(revision: KubeObject, decision: Decision) -> Step:
+    desired, baseline = decision.desired, baseline_of(revision)
     wanted = baseline
     # An absent min-scale is the cluster's default, which need not be 0.
     if desired and (desired.floor > revision.count(baseline) or not desired.or_baseline):
         wanted = baseline._replace(replicas=desired.floor)
+    wanted = with_maximum(revision, wanted, baseline, decision.maximum)
     step = Step(revision, in_order(revision, wanted), baseline)
     if step.changes and wanted != baseline:
         _check(step)

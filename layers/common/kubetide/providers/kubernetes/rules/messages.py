@@ -81,6 +81,8 @@ def warnings_for(move: Move, decision: Decision) -> Iterator[Finding]:
                 f"{tool} deployed the very values at which {each.item} was held, which changes no baseline; "
                 "if they are meant to last, deploy them again now",
             )
+    if move.autoscaler and not (decision.who or decision.maximum) and (pinned := _pinned(move.autoscaler)):
+        yield warning("autoscaler_pinned", f"{pinned}; give the window an autoscalerMax above its count")
     if move.autoscaler and not decision.saves_baseline and (lost := _lost_setting(move.autoscaler)):
         yield warning("no_baseline", f"{lost} for good, since keep saves no baseline; use otherwise: baseline")
     if not step.changes and _may_have_lost_both_copies(workload, decision):
@@ -89,6 +91,14 @@ def warnings_for(move: Move, decision: Decision) -> Iterator[Finding]:
             f"kubetide set it to {workload.values.replicas}, and kubectl may since have erased its hold; "
             "if that is not its usual count, scale it, and give its manifest a label",
         )
+
+
+def _pinned(scaler: Step) -> str | None:
+    item, wanted, usual, _ = scaler
+    least = item.count(usual)
+    if not scaler.changes or wanted.replicas != wanted.maximum or not usual.maximum or least >= usual.maximum:
+        return None
+    return f"{item} usually scales from {least} to {usual.maximum}, and is now pinned at {wanted.maximum}"
 
 
 def _lost_setting(scaler: Step) -> str | None:

@@ -3,8 +3,15 @@
 from typing import NamedTuple
 
 from kubetide.manifests.target_kinds import HPA
+from kubetide.policy.decision import Maximum
 from kubetide.policy.desired import BASELINE, ZERO, DesiredCount
-from kubetide.providers.kubernetes.rules.baselines import baseline_of, in_order, last_written, outside_writers
+from kubetide.providers.kubernetes.rules.baselines import (
+    baseline_of,
+    in_order,
+    last_written,
+    outside_writers,
+    with_maximum,
+)
 from kubetide.providers.kubernetes.rules.holds import hold_of
 from kubetide.providers.kubernetes.rules.objects import KubeObject, Values
 
@@ -38,7 +45,12 @@ class Move(NamedTuple):
 
 
 def move_for(
-    item: KubeObject, autoscaler: KubeObject | None, desired: DesiredCount | None, *, saves_baseline: bool
+    item: KubeObject,
+    autoscaler: KubeObject | None,
+    desired: DesiredCount | None,
+    *,
+    saves_baseline: bool,
+    maximum: Maximum | None = None,
 ) -> Move:
     """With no desired count, what is held returns to its baseline."""
     if autoscaler is None:
@@ -53,6 +65,8 @@ def move_for(
             desired = BASELINE  # its owner wants it left as it is, so all that is left to do is to end our own hold
         bounds = _keda_settings(autoscaler, bounds, desired, saves_baseline=saves_baseline)
         step = _step_under_keda(item, baseline, autoscaler, bounds, desired)
+    if bounds.paused_at is None and not autoscaler.paused_by:
+        bounds = with_maximum(autoscaler, bounds, usual_bounds, maximum)
     return Move(step, Step(autoscaler, bounds, usual_bounds))
 
 

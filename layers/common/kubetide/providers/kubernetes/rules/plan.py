@@ -34,7 +34,9 @@ def plan_workload(workload: Workload, decision: Decision) -> Plan:
     if decision.desired == ZERO and (item.rule.is_data_store or item.rule.has_fixed_count):
         decision = replace(decision, saves_baseline=True)  # even under `keep`, since no other count is safe to wake to
     autoscaler = next(iter(workload.autoscalers), None)
-    move = move_for(item, autoscaler, decision.desired, saves_baseline=decision.saves_baseline)
+    move = move_for(
+        item, autoscaler, decision.desired, saves_baseline=decision.saves_baseline, maximum=decision.maximum
+    )
     before, after, field = counts_of(move)
     check_may_change(move)
     if refusal := why_not_now(move):

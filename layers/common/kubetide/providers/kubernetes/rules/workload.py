@@ -29,6 +29,7 @@ class Workload(Observed):
         autoscalers: Sequence[KubeObject],
         namespace_annotations: Mapping[str, str],
         unread: str | None = None,
+        namespace_labels: Mapping[str, str] | None = None,
     ) -> Self:
         objects, scaler = (item, *autoscalers), next(iter(autoscalers), None)
         if item.kind == KNATIVE_SERVICE:
@@ -55,6 +56,7 @@ class Workload(Observed):
             problem=_problem(item, autoscalers),
             paused=next((_describe_pause(each) for each in autoscalers if each.paused_by), None),
             unread=unread,
+            namespace_labels=namespace_labels,
             item=item,
             autoscalers=autoscalers,
             namespace_annotations=namespace_annotations,
