@@ -6,7 +6,7 @@ metadata:
     downscaler/uptime: Mon-Fri 07:30-20:30 Europe/London
     downscaler/downtime: 2027-12-24T00:00:00+00:00-2027-12-27T00:00:00+00:00
 ---
-# Only the metadata of a workload is read.
+# A workload needs no spec here.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

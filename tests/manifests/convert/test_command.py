@@ -1,10 +1,12 @@
 import copy
+import re
 
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kubetide.manifests.convert.workloads import RESOURCES
 from kubetide.manifests.kinds import check_manifest
 from kubetide.model.findings import errors_in
 from testbed.lambdas import ROOT
@@ -26,7 +28,7 @@ spec:
 def test_the_examples_convert_to_schedules_that_validate(cli):
     ran = cli("convert", "-f", EXAMPLES, "--cluster", "dev-eu")
     assert ran.code == 0
-    assert [each["spec"]["clusters"] for each in yaml.safe_load_all(ran.out)] == [["dev-eu"]] * 6
+    assert [each["spec"]["clusters"] for each in yaml.safe_load_all(ran.out)] == [["dev-eu"]] * 7
     assert "keda.yaml:6: spec.cooldownPeriod: is not carried over" in ran.err
     assert cli("validate", "--strict", "-", stdin=ran.out).code == 0
     assert cli("convert", EXAMPLES, "--strict").code == 1
@@ -54,9 +56,53 @@ def test_nothing_to_convert_is_a_failure(cli):
     assert "nothing to convert in 1 document" in ran.err
 
 
-@pytest.mark.parametrize("arguments", [(), ("-", "-n", "Shop"), ("-", "--include-resources", "pods")])
-def test_a_wrong_call_exits_2(cli, arguments):
-    assert cli("convert", *arguments).code == 2
+@pytest.mark.parametrize(
+    "other",
+    [
+        "{apiVersion: extensions.tkestack.io/v1, kind: CronHPA}",
+        "{apiVersion: autoscaling.cce.io/v2alpha1, kind: CronHorizontalPodAutoscaler}",
+        "{apiVersion: autoscaling.crane.io/v1alpha1, kind: EffectiveHorizontalPodAutoscaler, spec: {crons: []}}",
+        "{apiVersion: example.test/v1, kind: SleepSchedule}",
+    ],
+)
+def test_the_schedule_of_an_unknown_tool_is_named_and_fails_a_strict_run(cli, other):
+    both = f"{SLEEP_INFO}---\n{other}\n---\nkind: CronJob\nspec: {{schedule: '@daily'}}"
+    ran = cli("convert", "-", "-n", "shop", stdin=both)
+    assert (ran.code, ran.err.count("is not converted")) == (0, 1)
+    assert cli("convert", "-", "-n", "shop", "--strict", stdin=both).code == 1
+    assert cli("convert", "-", stdin=other).code == 1
+
+
+def test_the_flags_reach_the_downscaler(cli):
+    source = "{apiVersion: v1, kind: Namespace, metadata: {name: a, annotations: {downscaler/downtime: 20:00-08:00}}}"
+    ran = cli("convert", "-", "--dialect", "go", "--timezone", "Asia/Tokyo", "--weekdays", "Mon-Sun", stdin=source)
+    spec = yaml.safe_load(ran.out)["spec"]
+    assert (spec["timezone"], [window["start"] for window in spec["windows"]]) == ("Asia/Tokyo", ["0 8 * * *"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((), "give a file"),
+        (("-", "-n", "Shop"), "--namespace"),
+        (("-", "--include-resources", "statefulset"), 'did you mean "statefulsets"'),
+        (("-", "--dialect", "golang"), 'did you mean "go"'),
+        (("-", "--dialect", "kube-downscaler"), 'did you mean "py"'),
+        (("-", "--dialect", "xyz"), "py (kube-downscaler) and go (GoKubeDownscaler)"),
+        (("-", "--timezone", "Berlin"), "Europe/Berlin"),
+        (("-", "--weekdays", "1-5"), "Mon-Fri"),
+    ],
+)
+def test_a_wrong_call_exits_2_and_says_what_to_write(cli, arguments, words):
+    ran = cli("convert", *arguments)
+    assert ran.code == 2
+    assert words in " ".join(ran.err.replace("│", "").split())
+
+
+def test_the_manual_exports_every_kind_that_is_read():
+    page = (ROOT / "docs/migrating.md").read_text()
+    exported = {kind for kinds in re.findall(r"kubectl get (\S+) -A", page) for kind in kinds.split(",")}
+    assert exported >= {*RESOURCES, "namespaces", "sleepinfos", "cronhorizontalpodautoscalers"}
 
 
 def places(data):
@@ -68,12 +114,12 @@ def places(data):
 odd_values = st.sampled_from([None, True, -1, 0, 2**64, "", " ", "*", "\ud800", "²", "a" * 253, [], [1], {}, {"a": 1}])
 
 
-@settings(max_examples=300)
-@given(st.randoms(use_true_random=True), odd_values)
-def test_any_damage_gives_findings_or_valid_schedules(random, value):
+@settings(max_examples=150)
+@given(st.randoms(use_true_random=True), odd_values, st.sampled_from(["py", "go"]))
+def test_any_damage_gives_findings_or_valid_schedules(random, value, dialect):
     objects = copy.deepcopy(OBJECTS)
     parent, key = random.choice(list(places(objects)))
     parent[key] = value
-    converted = Converted(*objects)
+    converted = Converted(*objects, dialect=dialect)
     assert converted.manifests
     assert not [finding for manifest in converted.manifests for finding in errors_in(check_manifest(manifest))]

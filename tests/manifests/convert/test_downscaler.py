@@ -1,154 +1,193 @@
-from datetime import datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kubetide.manifests.target_kinds import STATEFUL_SET
-from tests.support.convert import BASELINE, MONDAY, WEEK, Converted
+from tests.manifests.convert import models
+from tests.manifests.convert.strategies import instants, spans, zone_sets
+from tests.support.convert import BASELINE, MONDAY, Converted, at, downscaler, hpa, namespace, workload
 
-DAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 OFFICE = "Mon-Fri 08:00-20:00 UTC"
-WEDNESDAY_OFF = "2027-01-13T00:00:00+05:30-2027-01-13T23:59:59+05:30"
-NIGHT = MONDAY + timedelta(hours=22)
+NIGHT = "Mon 22:00"
 
 
-def annotated(kind, name, settings, **rest):
-    annotations = {f"downscaler/{key.replace('_', '-')}": value for key, value in settings.items()}
-    metadata = {"name": name, "annotations": annotations} | ({} if kind == "Namespace" else {"namespace": "shop"})
-    return {"apiVersion": "v1" if kind == "Namespace" else "apps/v1", "kind": kind, "metadata": metadata, **rest}
+@st.composite
+def scopes(draw, dialect):
+    """Those of a workload and of its Namespace."""
+    is_go = dialect == "go"
+    times = spans(draw(zone_sets), is_go)
+    groups = [["uptime"], ["downtime"], ["upscale_period", "downscale_period"], []]
+    others = {"force_uptime": times, "force_downtime": times, "exclude_until": instants}
+    others["exclude"] = times if is_go else st.sampled_from(["false", "true"])
+    others["downscale_replicas" if is_go else "downtime_replicas"] = st.sampled_from("01")
+    groups += [] if is_go else [["uptime", "downtime"]]
+    names = st.lists(st.sampled_from(list(others)), max_size=2)
+    return [
+        {name: draw(times) for name in draw(st.sampled_from(groups))}
+        | {name: draw(others[name]) for name in draw(names)}
+        for _ in range(2)
+    ]
 
 
-def namespace(**settings):
-    return annotated("Namespace", "shop", settings)
+def check_two_weeks(dialect, model, own, of_namespace):
+    converted = Converted(workload(**own), namespace(**of_namespace), dialect=dialect)
+    admitted = ("as in January", "count is not saved", "without an uptime or downtime", "too intricate")
+    if not any(words in converted.said for words in admitted):
+        assert "error" not in converted.said
+        for name, of_workload in (("web", own), ("other", {})):
+            counts = list(model(of_workload, of_namespace))
+            assert (
+                "either" not in counts or "while both are active" in converted.said or set(counts) <= {"either", None}
+            )
+            expected = models.together([None if count == "either" else count for count in counts])
+            assert converted.changes(name=name) == models.changes(expected)
 
 
-def workload(name="web", kind="Deployment", **settings):
-    return annotated(kind, name, settings)
+@settings(max_examples=120)
+@given(scopes("py"))
+def test_two_weeks_go_as_in_kube_downscaler(both):
+    check_two_weeks("py", models.py_downscaler, *both)
 
 
-def matches(at, spec):
-    if spec in ("always", "never"):
-        return spec == "always"
-    if "," in spec:
-        return any(matches(at, part) for part in spec.split(","))
-    if spec[0].isdigit():
-        return datetime.fromisoformat(spec[:25]) <= at <= datetime.fromisoformat(spec[26:])
-    days, hours, zone = spec.split()
-    local = at.astimezone(ZoneInfo(zone))
-    first, last = map(DAYS.index, days.split("-"))
-    on_the_day = first <= local.weekday() <= last if first <= last else not last < local.weekday() < first
-    return on_the_day and hours[:5] <= f"{local:%H:%M}" < hours[6:]
+@settings(max_examples=120)
+@given(scopes("go"))
+def test_two_weeks_go_as_in_go_kube_downscaler(both):
+    check_two_weeks("go", models.go_downscaler, *both)
 
 
-def downscaler(settings):
-    """The count in each minute, after a week's run-up."""
-    replicas, counts = BASELINE, []
-    for at in [at - timedelta(days=7) for at in WEEK] + WEEK:
-        now = {name: matches(at, spec) for name, spec in settings.items() if name != "downtime_replicas"}
-        low = int(settings.get("downtime_replicas", 0))
-        if now.get("force_uptime") or now.get("force_downtime"):
-            replicas = BASELINE if now.get("force_uptime") else low
-        elif "downscale_period" not in now:
-            replicas = BASELINE if now.get("uptime", True) and not now.get("downtime") else low
-        elif now["upscale_period"] != now["downscale_period"]:
-            replicas = BASELINE if now["upscale_period"] else low
-        counts.append(replicas)
-    return counts[len(WEEK) :]
+def test_a_holiday_that_starts_and_ends_within_a_day_is_cut_out_of_the_one_schedule():
+    easter = "2027-03-25T18:00:00+00:00-2027-03-30T06:00:00+00:00"
+    converted = Converted(namespace(uptime="Mon-Fri 06:00-21:00 UTC", downtime=easter))
+    woken = datetime(2027, 3, 30, 6, tzinfo=UTC)
+    assert converted.changes(at("Thu 05:00"))[:4] == [
+        (at("Thu 05:00"), 0),
+        (at("Thu 06:00"), 3),
+        (at("Thu 18:00"), 0),
+        (woken, 3),
+    ]
+    assert len(converted.manifests) == 1
 
 
-days = st.sampled_from(DAYS)
-hours = st.sampled_from(["00:00-24:00", "00:00-07:30", "07:30-20:00", "12:00-13:00", "20:00-24:00"])
+def test_whole_days_off_need_no_window_of_their_own():
+    days = "2027-12-24T00:00:00+01:00-2027-12-27T23:59:59+01:00"
+    [manifest] = Converted(namespace(uptime="Mon-Fri 08:00-20:00 Europe/Berlin", downtime=days)).manifests
+    assert [window["exceptDates"] for window in manifest["spec"]["windows"]] == [["2027-12-24..2027-12-27"]]
 
 
-def weekly(*zones):
-    one = st.builds("{}-{} {} {}".format, days, days, hours, st.sampled_from(zones))
-    return st.lists(one, min_size=1, max_size=3).map(",".join)
+def test_a_downtime_may_start_in_the_hour_that_is_repeated():
+    second_time = "2027-10-31T02:30:00+01:00-2027-10-31T09:00:00+01:00"
+    converted = Converted(workload(uptime="Mon-Sun 00:00-23:00 Europe/Berlin", downtime=second_time))
+    times = [datetime(2027, 10, 31, hour, minute, tzinfo=UTC) for hour, minute in ((0, 45), (1, 29), (1, 30), (8, 0))]
+    assert converted.counts(*times) == [3, 3, 0, 3]
 
 
-in_india = weekly("Asia/Kolkata")
-any_time = st.one_of(in_india, in_india, st.sampled_from(["always", "never", WEDNESDAY_OFF]))
-ranges = st.fixed_dictionaries(
-    {"downtime": any_time},
-    optional={
-        "uptime": in_india,
-        "force_uptime": any_time,
-        "force_downtime": in_india,
-        "downtime_replicas": st.sampled_from("01"),
-    },
+@pytest.mark.parametrize(
+    "annotations",
+    [
+        {"downtime": "Mon-Sun 20:00-24:00 UTC"},
+        {"downtime": "2027-05-01T00:00:00+00:00-2027-05-03T00:00:00+00:00"},
+        {"downscale_period": "Mon-Fri 20:00-20:01 UTC", "upscale_period": "Mon-Fri 07:00-07:01 UTC"},
+        {"uptime": OFFICE, "downtime": "Sat-Sun 00:00-24:00 Europe/Berlin"},
+    ],
 )
-periods = st.fixed_dictionaries({"upscale_period": in_india, "downscale_period": in_india})
-zones = st.fixed_dictionaries({"uptime": weekly("UTC", "Asia/Tokyo", "America/Chicago")})
+def test_a_holiday_can_be_added(annotations):
+    assert Converted(workload(**annotations), holiday="2027-03-23").counts("Mon 12:00", "Tue 12:00") == [3, 0]
 
 
-@settings(max_examples=80)
-@given(st.one_of(ranges, ranges, periods, zones))
-def test_a_week_goes_as_in_kube_downscaler(annotations):
-    converted = Converted(namespace(**annotations))
-    assert "error" not in converted.said
-    assert converted.week() == downscaler(annotations)
+@pytest.mark.parametrize(
+    ("annotations", "counts"),
+    [
+        ({"downtime": "Mon-Fri 21:00-06:00 UTC"}, {"Mon 05:59": 0, "Mon 06:00": 3, "Fri 21:00": 0, "Sat 00:00": 3}),
+        ({"uptime": OFFICE, "downscale_replicas": "1"}, {"Mon 12:00": 3, NIGHT: 1}),
+        ({"uptime": OFFICE, "force_uptime": "true"}, {NIGHT: 3, "Sun 12:00": 3}),
+        ({"uptime": OFFICE, "exclude": "Sat-Sat 10:00-12:00 UTC"}, {NIGHT: 0, "Sat 10:00": 3, "Sat 12:00": 0}),
+        ({"downtime": "2027-03-22T20:00:00Z - 2027-03-23T08:00:00.5Z"}, {"Mon 19:59": 3, NIGHT: 0, "Tue 08:00": 3}),
+    ],
+)
+def test_the_forms_of_go_are_read_with_its_dialect_and_name_it_without(annotations, counts):
+    converted = Converted(workload(**annotations), dialect="go")
+    assert (converted.counts(*counts), len(converted.manifests)) == (list(counts.values()), 1)
+    assert "--dialect go" in Converted(workload(**annotations)).said
 
 
-def test_a_workload_inherits_from_its_namespace_and_is_told_how_to_leave_its_schedule():
-    lunch, mondays = "Mon-Sun 12:00-13:00 UTC", "Mon-Mon 06:00-23:00 UTC"
-    converted = Converted(workload(uptime=mondays), namespace(uptime=OFFICE, downtime=lunch))
-    assert "kubectl label -n shop deployment/web kubetide.dev/own-schedule=true" in converted.said
-    labelled = converted.week(labels={"kubetide.dev/own-schedule": "true"})
-    others = converted.week(name="other")
-    assert labelled == downscaler({"uptime": mondays, "downtime": lunch})
-    assert others == downscaler({"uptime": OFFICE, "downtime": lunch})
-    assert converted.week() == list(map(max, labelled, others))
+@pytest.mark.parametrize("dialect", ["py", "go"])
+@pytest.mark.parametrize("uptime", ["Mon-Fri 06:00-21:00", "06:00-21:00", "06:00-21:00 Asia/Tokyo"])
+def test_the_zone_and_the_days_may_come_from_flags(dialect, uptime):
+    converted = Converted(workload(uptime=uptime), dialect=dialect, timezone="Asia/Tokyo", weekdays="mon-fri")
+    assert converted.counts("Mon 11:59", "Mon 12:00", "Mon 21:00", "Fri 21:00") == [3, 0, 3, 0]
+    assert converted.findings == []
 
 
-def test_exclusions_keep_workloads_up():
+def test_a_workload_that_differs_from_its_namespace_is_left_out_of_that_schedule():
     converted = Converted(
-        namespace(uptime=OFFICE),
+        namespace(uptime="Mon-Fri 08:00-20:00 utc"),
         workload("vpn", exclude=True),
-        workload("plain", exclude="false"),
-        workload("demo", exclude_until="2027-01-12"),
+        workload("same", uptime=OFFICE),
+        workload("demo", exclude_until="2027-03-23"),
+        workload("broken", uptime="nights"),
     )
-    assert [converted.replicas(NIGHT, name) for name in ("vpn", "plain", "demo")] == [BASELINE, 0, BASELINE]
-    assert converted.replicas(NIGHT + timedelta(days=1), "demo") == 0
-    assert Converted(namespace(exclude="true"), workload(uptime=OFFICE)).manifests == []
+    assert [converted.replicas(NIGHT, name) for name in ("vpn", "same", "demo", "broken")] == [3, 0, 3, 3]
+    assert converted.replicas("Tue 22:00", "demo") == 0
+    assert [manifest["metadata"]["name"] for manifest in converted.manifests] == ["shop", "shop.demo"]
 
 
 def test_a_namespace_takes_only_the_included_kinds():
     objects = namespace(uptime=OFFICE), workload("db", "StatefulSet", exclude="false")
     assert Converted(*objects).replicas(NIGHT, "db", STATEFUL_SET) == BASELINE
-    assert Converted(*objects, downscaler_resources=["statefulsets"]).replicas(NIGHT, "db", STATEFUL_SET) == 0
+    assert Converted(*objects, resources=("statefulsets",)).replicas(NIGHT, "db", STATEFUL_SET) == 0
 
 
 def test_an_annotated_autoscaler_stands_for_its_workload():
-    spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}}
-    hpa = annotated("HorizontalPodAutoscaler", "hpa", {"uptime": OFFICE, "downtime_replicas": "1"}, spec=spec)
-    assert Converted(hpa, workload("web-5d", "ReplicaSet", uptime=OFFICE)).replicas(NIGHT) == 1
+    replica_set = workload("web-5d", "ReplicaSet", uptime=OFFICE)
+    assert Converted(hpa(uptime=OFFICE, downtime_replicas="1"), replica_set).counts("Mon 12:00", NIGHT) == [3, 1]
 
 
-def test_single_periods():
-    stop = "2027-01-12T00:00:00+00:00-2027-01-12T01:00:00+00:00"
-    annotations = {"downscale_period": stop, "upscale_period": stop.replace("-12T", "-14T")}
-    assert Converted(workload(**annotations)).week() == downscaler(annotations)
-    only_down = Converted(workload(downscale_period="Mon-Sun 22:00-23:00 UTC"))
-    assert (only_down.replicas(NIGHT), only_down.replicas(MONDAY)) == (0, None)
+def test_an_autoscaler_inherits_from_its_namespace_and_loses_to_a_stop_of_its_workload():
+    shop, resources = namespace(uptime=OFFICE, downtime_replicas="1"), ("deployments", "horizontalpodautoscalers")
+    assert Converted(shop, hpa(), workload(exclude="true"), resources=resources).replicas(NIGHT) == 1
+    assert Converted(shop, hpa(), workload(exclude="true")).replicas(NIGHT) == BASELINE
+    assert Converted(namespace(uptime=OFFICE), hpa(downtime_replicas="1")).replicas(NIGHT) == 0
+
+
+def test_a_downscale_period_alone_stops_a_workload_and_then_leaves_it():
+    converted = Converted(workload(downscale_period="Mon-Sun 22:00-23:00 UTC"))
+    assert converted.counts(NIGHT, MONDAY) == [0, None]
 
 
 @pytest.mark.parametrize(
-    ("source", "schedules", "words"),
+    ("source", "dialect", "schedules", "words"),
     [
-        (workload(uptime="Mon-Fri 20:00-08:00 UTC"), 0, "split a night in two"),
-        (workload(uptime="Mon-Fri 08:00-20:00"), 0, "annotations[downscaler/uptime]: "),
-        (workload(uptime="Mon-Fri 08:00-20:00 Europe/Berln"), 0, "Europe/Berlin"),
-        (workload(uptime=OFFICE, downtime_replicas="50%"), 0, "must be a whole number"),
-        (workload(uptime=OFFICE, downtime="Sat-Sun 00:00-24:00 Asia/Tokyo"), 0, "several time zones"),
-        (workload(kind="DaemonSet", uptime=OFFICE), 0, "cannot scale"),
-        (workload(uptime=OFFICE, downtime=WEDNESDAY_OFF), 1, "only whole days in UTC"),
-        (workload(uptime=OFFICE, downtime_replica="1"), 1, 'did you mean "downtime-replicas"'),
-        (workload(uptime=OFFICE, force_downtime="true"), 1, "except from a Namespace"),
-        (workload(original_replicas="2"), 0, "by its Namespace or by a flag"),
+        (workload(uptime="Mon-Fri 20:00-08:00 UTC"), "py", 0, "split a night in two"),
+        (workload(uptime="Mon-Fri 08:00-20:00"), "py", 0, "as --timezone"),
+        (workload(uptime="08:00-20:00 UTC"), "go", 0, "as --weekdays"),
+        (workload(uptime="Mon-Fri 08:00-25:00 UTC"), "go", 0, "above 24"),
+        (workload(uptime="Mon-Fri 20:00-20:00 UTC"), "py", 1, "never matches"),
+        (workload(uptime="Mon-Fri 08:00-20:00 Europe/Berln"), "py", 0, "Europe/Berlin"),
+        (workload(uptime=",".join([OFFICE] * 201)), "py", 0, "more than 200 parts"),
+        (workload(uptime=OFFICE, downtime_replicas="50%"), "py", 0, "only for a PodDisruptionBudget"),
+        (workload(uptime=OFFICE, downtime_replicas="4"), "py", 1, "also raises a workload to 4"),
+        (workload(uptime=OFFICE, downtime_replicas="1"), "go", 1, 'reads "downscale-replicas"'),
+        (workload(uptime=OFFICE, downtime_replica="1"), "py", 1, 'did you mean "downtime-replicas"'),
+        (workload(uptime=OFFICE, grace_period="5m"), "go", 1, "no grace"),
+        (workload(uptime=OFFICE, downtime="never"), "go", 0, "refuses these together"),
+        (workload(uptime=OFFICE, exclude="Sat-Sat 10:00-12:00 UTC"), "go", 1, "leaves the workload as it is"),
+        (workload(force_downtime=OFFICE), "go", 1, "without an uptime or downtime"),
+        (workload(uptime=OFFICE, force_downtime="true"), "py", 1, "except from a Namespace"),
+        (workload(kind="DaemonSet", uptime=OFFICE), "py", 0, "cannot scale"),
+        (workload(kind="Pod", force_uptime="true"), "py", 0, "kubetide wake"),
+        (
+            workload() | {"spec": {"template": {"metadata": {"annotations": downscaler(uptime=OFFICE)}}}},
+            "py",
+            0,
+            "of pods",
+        ),
+        (hpa(uptime=OFFICE), "py", 1, "an HPA does not take"),
+        (workload(original_replicas="2"), "py", 0, "by its Namespace or by a flag"),
     ],
 )
-def test_what_is_not_carried_over_is_named(source, schedules, words):
-    converted = Converted(source)
+def test_what_is_not_carried_over_is_named(source, dialect, schedules, words):
+    converted = Converted(source, dialect=dialect)
     assert len(converted.manifests) == schedules
     assert words in converted.said

@@ -1,64 +1,47 @@
-from bisect import bisect_right
 from datetime import timedelta
-from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.convert import BASELINE, HALF_HOUR, MONDAY, WEEK, Converted
+from tests.manifests.convert import models
+from tests.manifests.convert.strategies import triggers, zone_sets
+from tests.support.convert import BASELINE, Converted, at, cron, scaled_object
 
-NOON, NIGHT = MONDAY + timedelta(hours=12), MONDAY + timedelta(hours=22)
-
-
-def cron(start="0 8 * * *", end="0 20 * * *", replicas="5", timezone="UTC"):
-    return {"type": "cron", "metadata": {"start": start, "end": end, "desiredReplicas": replicas, "timezone": timezone}}
-
-
-def scaled_object(*triggers, annotations=None, **spec):
-    return {
-        "apiVersion": "keda.sh/v1alpha1",
-        "kind": "ScaledObject",
-        "metadata": {"name": "web", "namespace": "shop", "annotations": annotations},
-        "spec": {"scaleTargetRef": {"name": "web"}, "triggers": list(triggers), **spec},
-    }
-
-
-def firings(text, zone):
-    minute, hour, _, _, days = text.split()
-    times = ((MONDAY + step * HALF_HOUR).astimezone(ZoneInfo(zone)) for step in range(-2, 16 * 48))
-    return [at for at in times if (at.minute, at.hour) == (int(minute), int(hour)) and at.strftime("%w") in days]
-
-
-def keda(triggers, lowest, highest):
-    """A trigger is active unless its next start comes before its next end; the HPA takes the highest of them."""
-    settings = [trigger["metadata"] for trigger in triggers]
-    fired = [[firings(each[edge], each["timezone"]) for edge in ("start", "end")] for each in settings]
-    for at in WEEK:
-        active = [
-            int(each["desiredReplicas"])
-            for each, (starts, ends) in zip(settings, fired, strict=True)
-            if starts[bisect_right(starts, at)] >= ends[bisect_right(ends, at)]
-        ]
-        yield min(max(*active, lowest, 1), highest) if active else lowest
-
-
-expressions = st.builds(
-    "{} {} * * {}".format,
-    st.sampled_from([0, 30]),
-    st.sampled_from([0, 8, 20, 23]),
-    st.sampled_from(["1,2,3,4,5", "0,1,2,3,4,5,6", "0,6", "5", "1,3"]),
-)
-triggers = st.builds(
-    cron, expressions, expressions, st.integers(0, 9).map(str), st.sampled_from(["UTC", "Asia/Kolkata"])
-).filter(lambda trigger: trigger["metadata"]["start"] != trigger["metadata"]["end"])
+NOON, NIGHT = at("Mon 12:00"), at("Mon 22:00")
 
 
 @settings(max_examples=60)
-@given(st.lists(triggers, min_size=1, max_size=3), st.integers(0, 2), st.integers(4, 9))
-def test_a_week_goes_as_in_keda(given_triggers, lowest, highest):
-    converted = Converted(scaled_object(*given_triggers, minReplicaCount=lowest, maxReplicaCount=highest))
-    assert converted.week() == list(keda(given_triggers, lowest, highest))
+@given(zone_sets.flatmap(triggers), st.integers(0, 2), st.integers(4, 9))
+def test_two_weeks_go_as_in_keda(given_triggers, lowest, highest):
+    source = scaled_object(*given_triggers, minReplicaCount=lowest, maxReplicaCount=highest)
+    assert Converted(source).changes() == models.changes(list(models.keda(source["spec"])))
+
+
+@pytest.mark.parametrize(
+    ("others", "spec", "at_night"),
+    [
+        ([], {}, 0),
+        ([{"type": "cpu"}], {}, 0),
+        ([], {"minReplicaCount": 2, "idleReplicaCount": 0}, 0),
+        ([], {"minReplicaCount": 2}, 2),
+    ],
+)
+def test_a_trigger_that_asks_for_0_starts_nothing(others, spec, at_night):
+    converted = Converted(scaled_object(cron(), cron("0 20 * * *", "0 8 * * *", "0"), *others, **spec))
+    assert converted.counts(NOON, NIGHT) == [5, at_night]
+    assert "KEDA 2.16 and later refuse 0" in converted.said
+
+
+def test_a_schedule_that_would_never_start_its_workload_is_named():
+    assert "never starts the workload" in Converted(scaled_object(cron(replicas="0"))).said
+
+
+def test_the_forms_of_keda_1_and_a_zone_from_the_flag_are_read():
+    trigger = cron()
+    del trigger["metadata"]["timezone"]
+    converted = Converted(scaled_object(trigger, scaleTargetRef={"deploymentName": "web"}), timezone="Asia/Tokyo")
+    assert converted.counts("Mon 10:59", "Mon 11:00") == [5, 0]
 
 
 def test_a_daily_end_keeps_the_weekend_up_as_keda_does_and_says_so():
@@ -78,8 +61,8 @@ def test_monthly_triggers_are_kept_as_written_with_a_warning_if_they_differ(star
 
 
 def test_a_stepped_day_of_the_month_matches_beside_a_weekday():
-    converted = Converted(scaled_object(cron("0 8 */2 * tue", "0 20 */2 * tue")))
-    assert [converted.replicas(NOON + timedelta(days=day)) for day in range(4)] == [5, 5, 5, 0]
+    converted = Converted(scaled_object(cron("0 8 */2 * wed", "0 20 */2 * wed")))
+    assert [converted.replicas(NOON + timedelta(days=day)) for day in range(5)] == [0, 5, 5, 5, 0]
 
 
 @pytest.mark.parametrize(

@@ -1,84 +1,159 @@
 from datetime import timedelta
-from zoneinfo import ZoneInfo
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubetide.manifests.target_kinds import CRON_JOB, STATEFUL_SET
-from tests.support.convert import BASELINE, HALF_HOUR, MONDAY, WEEK, Converted
+from kubetide.manifests.target_kinds import CRON_JOB, DEPLOYMENT, STATEFUL_SET
+from tests.manifests.convert import models
+from tests.manifests.convert.strategies import weekdays
+from tests.support.convert import BASELINE, MONDAY, Converted, at, reference, sleep_info, workload
 
-NIGHT = MONDAY + timedelta(hours=22)
-WEEKDAYS = {"1-5": "12345", "*": "0123456", "0,6": "06", "3": "3"}
-
-
-def sleep_info(**spec):
-    return {
-        "apiVersion": "kube-green.com/v1alpha1",
-        "kind": "SleepInfo",
-        "metadata": {"name": "nights", "namespace": "shop"},
-        "spec": {"weekdays": "1-5", "sleepAt": "20:00", "wakeUpAt": "08:00", **spec},
-    }
-
-
-def deployment(name):
-    return {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+NIGHT = "Mon 22:00"
+CACHE, DB_LABEL = reference("cache", "StatefulSet"), {"matchLabels": {"tier": "db"}}
+WORKLOADS = [
+    {"name": "web", "kind": DEPLOYMENT, "labels": {"env": "dev"}},
+    {"name": "api", "kind": DEPLOYMENT, "labels": {}},
+    {"name": "cache", "kind": STATEFUL_SET, "labels": {"tier": "db"}},
+    {"name": "db", "kind": STATEFUL_SET, "labels": {"tier": "db", "env": "dev"}},
+]
 
 
-@settings(max_examples=30)
-@given(
-    st.sampled_from(list(WEEKDAYS)),
-    st.lists(st.sampled_from(["00:00", "08:00", "08:30", "20:00", "23:30"]), min_size=2, max_size=2, unique=True),
-    st.sampled_from(["UTC", "America/New_York"]),
-)
-def test_a_week_goes_as_in_kube_green(weekdays, times, zone):
-    operations = [
-        (at, 0 if f"{local:%H:%M}" == times[0] else BASELINE)
-        for at in (MONDAY + step * HALF_HOUR for step in range(-8 * 48, 7 * 48))
-        if f"{(local := at.astimezone(ZoneInfo(zone))):%H:%M}" in times and f"{local:%w}" in WEEKDAYS[weekdays]
-    ]
-    converted = Converted(sleep_info(weekdays=weekdays, sleepAt=times[0], wakeUpAt=times[1], timeZone=zone))
-    assert converted.week() == [max(each for each in operations if each[0] <= at)[1] for at in WEEK]
+@st.composite
+def sleep_infos(draw):
+    zones = draw(st.sampled_from([["UTC"], ["Europe/Berlin"], ["UTC", "Asia/Kolkata"]]))
+    clock = st.sampled_from(["00:00", "06:00", "08:30", "12:00", "20:00", "23:30"])
+    entries = st.lists(
+        st.sampled_from([reference("web"), CACHE, DB_LABEL, {"matchLabels": {"env": "dev"}}]), max_size=1
+    )
+    infos = []
+    for number in range(draw(st.integers(1, 3))):
+        sleep, wake = draw(st.lists(clock, min_size=2, max_size=2, unique=True))
+        spec = {
+            "weekdays": draw(weekdays),
+            "sleepAt": sleep,
+            "wakeUpAt": draw(st.sampled_from([wake, wake, wake, None])),
+        }
+        spec |= {"includeRef": draw(entries), "excludeRef": draw(entries), "timeZone": draw(st.sampled_from(zones))}
+        infos.append(
+            sleep_info(f"info-{number}", **spec, suspendDeployments=draw(st.sampled_from([True, True, False])))
+        )
+    return infos
 
 
-def test_which_workloads_sleep():
-    excluded = [deployment("gateway"), {"matchLabels": {"a": "1", "b": "2"}}]
-    converted = Converted(sleep_info(excludeRef=excluded, includeRef=[{"matchLabels": {"env": "dev"}}]))
-    dev = {"env": "dev"}
-    assert converted.replicas(NIGHT, labels=dev) == 0
-    assert converted.replicas(NIGHT, "gateway", STATEFUL_SET, dev) == 0
-    assert converted.replicas(NIGHT, "gateway", labels=dev) == BASELINE
-    assert converted.replicas(NIGHT, labels=dev | {"b": "2"}) == BASELINE
-    assert converted.replicas(NIGHT, kind=CRON_JOB, labels=dev) == BASELINE
-    assert converted.replicas(NIGHT) == BASELINE
+@settings(max_examples=80)
+@given(sleep_infos(), st.booleans())
+def test_two_weeks_go_as_in_kube_green(infos, with_workloads):
+    objects = [workload(each["name"], each["kind"].name, each["labels"]) for each in WORKLOADS if with_workloads]
+    converted = Converted(*infos, *objects)
+    for each in WORKLOADS:
+        specs = [info["spec"] for info in infos]
+        specs = [
+            spec for spec in specs if models.kube_green_takes(spec, each["kind"].name, each["name"], each["labels"])
+        ]
+        actual = converted.changes(**each)
+        if f'"{each["name"]}" are guessed' in converted.said:
+            assert not with_workloads
+        elif specs and not any(spec["wakeUpAt"] for spec in specs):
+            assert {count for _, count in actual} == {0, None}
+        else:
+            readings = [False, True] if "which of them acted first" in converted.said else [False]
+            assert actual in [models.changes(models.together(models.kube_green(specs, way))) for way in readings]
+
+
+@pytest.mark.parametrize("excluded", [CACHE, DB_LABEL])
+def test_what_one_sleep_info_excludes_may_sleep_by_another(excluded):
+    converted = Converted(
+        sleep_info(sleepAt="22:30", wakeUpAt="07:15", excludeRef=[excluded]),
+        sleep_info("cache", sleepAt="22:45", wakeUpAt="07:00", suspendDeployments=False, includeRef=[CACHE]),
+    )
+    times = ("Mon 22:44", "Mon 22:45", "Tue 06:59", "Tue 07:00")
+    assert converted.counts(*times, **WORKLOADS[2]) == [3, 0, 0, 3]
+    assert converted.counts(*times) == [0, 0, 0, 0]
     assert converted.findings == []
 
 
+def test_an_extra_sleep_lasts_until_the_next_wake_up_of_another_sleep_info():
+    converted = Converted(
+        sleep_info(sleepAt="02:00"), sleep_info("saturday", weekdays=6, sleepAt="02:00", wakeUpAt=None)
+    )
+    monday = at("Mon 08:00") + timedelta(days=7)
+    assert converted.changes(at("Fri 08:00"))[:3] == [(at("Fri 08:00"), 3), (at("Sat 02:00"), 0), (monday, 3)]
+    assert "sleeps until that one's next wakeUpAt" in converted.said
+
+
+def test_only_the_sleep_info_that_stopped_a_workload_wakes_it():
+    converted = Converted(sleep_info(), sleep_info("inner", sleepAt="22:00", wakeUpAt="06:00"))
+    assert (converted.counts("Tue 07:00", "Tue 08:00"), converted.findings) == ([0, 3], [])
+
+
+def test_where_the_outcome_depends_on_history_every_wake_up_counts():
+    converted = Converted(sleep_info(), sleep_info("saturday", weekdays="6", sleepAt="18:00", wakeUpAt="10:00"))
+    assert converted.counts("Sat 09:59", "Sat 10:00", "Sat 18:00") == [0, 3, 0]
+    assert "which of them acted first" in converted.said
+
+
+def test_a_holiday_can_be_added():
+    infos = sleep_info(), sleep_info("lunch", sleepAt="12:00", wakeUpAt="13:00", includeRef=[DB_LABEL])
+    for each in WORKLOADS:
+        assert Converted(*infos, holiday="2027-03-23").counts("Mon 15:00", "Tue 15:00", **each) == [3, 0]
+
+
 def test_an_included_name_narrows_only_its_own_kind():
-    converted = Converted(sleep_info(includeRef=[deployment("web")], suspendCronJobs=True, suspendStatefulSets=False))
+    converted = Converted(sleep_info(includeRef=[reference("web")], suspendCronJobs=True, suspendStatefulSets=False))
     assert [converted.replicas(NIGHT, name) for name in ("web", "api")] == [0, BASELINE]
     assert [converted.replicas(NIGHT, "api", kind) for kind in (CRON_JOB, STATEFUL_SET)] == [0, BASELINE]
 
 
 def test_without_a_wake_up_it_stops_workloads_and_then_leaves_them():
     converted = Converted(sleep_info(weekdays="0", sleepAt="23:58", wakeUpAt=None))
-    assert [converted.replicas(MONDAY + timedelta(minutes=n)) for n in (-3, -2, 2, 3)] == [None, 0, 0, None]
+    assert converted.counts(*(MONDAY + timedelta(minutes=n) for n in (-3, -2, 2, 3))) == [None, 0, 0, None]
     assert "counts are not saved" in converted.said
+
+
+def patch(kind, text, group="apps"):
+    return {"target": {"group": group, "kind": kind}, "patch": text}
+
+
+def test_a_patch_that_sets_the_replicas_takes_the_place_of_the_usual_one():
+    patches = [
+        patch("Deployment", "- path: /spec/replicas\n  op: replace\n  value: 1"),
+        patch("CronJob", '[{"op": "add", "path": "/spec/suspend", "value": true}]', "batch"),
+        patch("StatefulSet", "- {op: add, path: /spec/paused, value: true}"),
+    ]
+    converted = Converted(sleep_info(patches=patches))
+    assert [converted.replicas(NIGHT, kind=kind) for kind in (DEPLOYMENT, CRON_JOB, STATEFUL_SET)] == [1, 0, BASELINE]
+    assert [finding.fields for finding in converted.findings] == [["spec.patches[2]"]]
+
+
+def by_label(key, value="x"):
+    return {"matchLabels": {key: value}}
 
 
 @pytest.mark.parametrize(
     ("sources", "schedules", "words"),
     [
-        ([sleep_info(patches=[{"patch": "[]"}])], 1, "warning: spec.patches: is not carried over"),
-        ([sleep_info(), sleep_info(weekdays="6")], 2, "another SleepInfo"),
-        ([sleep_info(includeRef=[deployment("a"), deployment("b")])], 1, "all of these names"),
+        ([sleep_info(includeRef=[reference("a"), reference("b")])], 1, "warning: spec.includeRef: kube-green requires"),
+        (
+            [sleep_info(includeRef=[CACHE, reference("db", "StatefulSet")], suspendDeployments=False)],
+            0,
+            "error: spec.includeRef: kube-green requires both names at once",
+        ),
+        ([sleep_info(includeRef=[by_label("app", "a"), by_label("app", "b")])], 0, "all the labels at once"),
+        ([sleep_info(excludeRef=[reference("api-*")])], 1, "takes only whole names"),
+        ([sleep_info(excludeRef=[{"name": "api"}])], 1, "is honoured here"),
+        ([sleep_info(excludeRef=[{"apiVersion": "apps/v1", "kind": "StatefulSet"}])], 1, "without a name"),
+        ([sleep_info(suspendCronjobs=True)], 1, 'did you mean "suspendCronJobs"'),
+        ([sleep_info(), sleep_info(weekdays="6", wakeUpAt=None, timeZone="CET")], 1, "as in January"),
+        ([sleep_info(includeRef=[by_label(key)]) for key in "abcdefgh"], 0, "more than 200 ways"),
         ([sleep_info(sleepAt="8pm")], 0, "error: spec.sleepAt: must be hours:minutes"),
         ([sleep_info(sleepAt="25:00")], 0, 'the hour "25"'),
+        ([sleep_info(weekdays="fri#3")], 0, "takes no #"),
         ([sleep_info(sleepAt="8:00")], 0, "must differ from sleepAt"),
         ([sleep_info(suspendDeployments=False, suspendStatefulSets=False)], 0, "puts no Deployment"),
     ],
 )
 def test_what_is_not_carried_over_is_named(sources, schedules, words):
     converted = Converted(*sources)
-    assert len({manifest["metadata"]["name"] for manifest in converted.manifests}) == schedules
+    assert len(converted.manifests) == schedules
     assert words in converted.said

@@ -1,34 +1,24 @@
-"""kube-downscaler's annotations, on workloads and on Namespaces."""
+"""Which workloads kube-downscaler or GoKubeDownscaler scales, and by whose annotations."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 
-from kubetide.manifests.convert.downscaler_rules import (
-    EXCLUSIONS,
-    INHERITED,
-    OF_NAMESPACES,
-    PREFIX,
-    TIMES,
-    annotation,
-    timings,
-)
-from kubetide.manifests.convert.source import Draft, Foreign, ForeignTargetRef, ObjectMeta, named_target
+from kubetide.manifests.convert.downscaler_rules import downtime_of, replicas_of
+from kubetide.manifests.convert.downscaler_scope import REPLICAS, Scope, annotation, read_scope, settings_of
+from kubetide.manifests.convert.rules import Downtime, Rule, Selection
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, refusal
+from kubetide.manifests.convert.timeline import ALWAYS, Timeline
+from kubetide.manifests.convert.workloads import RESOURCES, AutoscalerSpec, ForeignTargetRef, Workload, key_of, kind_of
+from kubetide.manifests.target_kinds import AUTOSCALER_VERSIONS, HPA, SCALED_OBJECT
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
-from kubetide.model.findings import error
 from kubetide.model.parsing import parse
-from kubetide.model.text import did_you_mean, quote
+from kubetide.model.text import quote
+from kubetide.policy.targets import Kind
 
-RESOURCES = {
-    "deployments": {"kind": "Deployment"},
-    "statefulsets": {"kind": "StatefulSet"},
-    "cronjobs": {"kind": "CronJob"},
-    "rollouts": {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"},
-}
-OWN_SCHEDULE_LABEL = "kubetide.dev/own-schedule"
-
-_AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
-_SAVED_COUNT = "original-replicas"  # kubetide reads this one itself, when it takes over a sleeping workload
+_KINDS = {name: Kind.of(*resource) for name, resource in RESOURCES.items()}
+_ORDER = {SCALED_OBJECT.name: 0, "Namespace": 2}
 
 
 class _Object(Foreign):
@@ -37,104 +27,131 @@ class _Object(Foreign):
     metadata: ObjectMeta
 
 
-class _AutoscalerSpec(Foreign):
-    scale_target_ref: ForeignTargetRef
-
-
-def settings_of(data: JsonObject) -> dict[str, str]:
-    """Its kube-downscaler annotations, without their prefix. A value that lacks its quotes is read as it was meant."""
-    metadata = data.get("metadata")
-    annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
-    return {
-        key.removeprefix(PREFIX): "" if value is None else str(value).strip()
-        for key, value in (annotations.items() if isinstance(annotations, dict) else ())
-        if key.startswith(PREFIX)
-    }
-
-
 class Downscaler:
-    """A workload inherits from its Namespace, so this looks at all the objects before it converts one."""
+    """A workload inherits from its Namespace, and a Namespace leaves out its workloads. So `read` them in `order`."""
 
-    def __init__(self, objects: Iterable[JsonObject], default_namespace: str | None, resources: Sequence[str]) -> None:
-        self._default_namespace = default_namespace
-        self._resources = resources
-        self._of_namespace: dict[str, dict[str, str]] = {}
-        self._with_own_schedules: set[str] = set()
+    def __init__(self, objects: Iterable[JsonObject], options: Options) -> None:
+        self._options = options
+        self._included = [_KINDS[name] for name in options.resources]
+        self._of_namespace: dict[str, Scope | None] = {}  # None if it cannot be read
+        self._left_out = defaultdict[tuple[str, Kind], set[str]](set)
+        self._paused: set[Workload] = set()
         for data in objects:
-            with suppress(InvalidError):
-                if data.get("kind") == "Namespace":
-                    self._of_namespace[parse(_Object, data).metadata.name] = settings_of(data)
+            if data.get("kind") == "Namespace" and isinstance(name := dig(data, "metadata").get("name"), str):
+                self._of_namespace[name] = None
+                with suppress(InvalidError):
+                    self._of_namespace[name] = read_scope(data, options, Draft())
 
-    def convert_workload(self, data: JsonObject) -> Draft:
-        source, draft = parse(_Object, data), Draft()
-        own = _known(settings_of(data), (*INHERITED, *EXCLUSIONS), draft)
-        namespace = draft.namespace_of(source.metadata, self._default_namespace)
-        inherited = self._of_namespace.get(namespace, {})
-        if not own:
-            if not inherited and not draft.findings:
-                draft.to_do("it was scaled down by its Namespace or by a flag, and the input has neither", "metadata")
-            return draft
-        included = any(RESOURCES[resource]["kind"] == source.kind for resource in self._resources)
-        specs = timings(own, inherited, draft) if included or own.keys() & TIMES else []
-        if specs and not included:
-            draft.to_do("kube-downscaler scales this kind only if told to; if yours is not, drop the schedule", "kind")
-        target = named_target(_workload(source, data), namespace) if specs or included else {}
-        if of_namespace := self._namespace_timings(target.get("kind"), inherited):
-            # The highest desired count wins, so a schedule without windows keeps a workload running.
-            specs = self._beside_namespace(specs, of_namespace, target, draft) if specs else [{"otherwise": "baseline"}]
-        elif not specs:
-            draft.to_do("nothing in the input ever scales it down, so it gets no schedule", "metadata.annotations")
-        draft.specs = [(f"{namespace}.{source.metadata.name}", {"targets": [target], **spec}) for spec in specs]
-        return draft
+    @staticmethod
+    def order(data: JsonObject) -> int:
+        return _ORDER.get(str(data.get("kind")), 1)
 
-    def convert_namespace(self, data: JsonObject) -> Draft:
-        """Call it after the workloads are converted."""
-        name, draft = parse(_Object, data).metadata.name, Draft()
-        specs = timings({}, _known(settings_of(data), (*INHERITED, *EXCLUSIONS, *OF_NAMESPACES), draft), draft)
-        where: JsonObject = {"namespace": name}
-        if name in self._with_own_schedules:
-            where["selector"] = {"matchExpressions": [{"key": OWN_SCHEDULE_LABEL, "operator": "DoesNotExist"}]}
-        targets = [RESOURCES[resource] | where for resource in self._resources]
-        draft.specs = [(name, {"targets": targets, **spec}) for spec in specs]
-        message = (
-            f"the schedule takes all {' and '.join(self._resources)} (see --include-resources), and honours the "
-            "annotations only of those that are in the input"
-        )
-        draft.to_do(message if specs else "it is never scaled down, so it gets no schedule", "metadata.annotations")
-        return draft
+    def reads(self, data: JsonObject) -> bool:
+        if data.get("kind") == "ReplicaSet":  # it has a copy of its Deployment's annotations
+            return False
+        if settings_of(data) or settings_of(dig(data, "spec", "template")):
+            return True
+        key = key_of(data, self._options.namespace)
+        is_autoscaler = key and key.kind in AUTOSCALER_VERSIONS and key.kind in self._included
+        return bool(key and is_autoscaler and self._of_namespace.get(key.namespace))
 
-    def _namespace_timings(self, kind: str | None, settings: dict[str, str]) -> list[JsonObject]:
-        with suppress(InvalidError):
-            if any(RESOURCES[resource]["kind"] == kind for resource in self._resources):
-                return timings({}, settings, Draft())
-        return []
-
-    def _beside_namespace(
-        self, specs: list[JsonObject], of_namespace: list[JsonObject], target: JsonObject, draft: Draft
-    ) -> list[JsonObject]:
-        if specs == of_namespace:
+    def read(self, data: JsonObject, draft: Draft) -> list[Rule]:
+        source = parse(_Object, data)
+        if source.kind == "Namespace":
+            return self._read_namespace(source.metadata.name, read_scope(data, self._options, draft), draft)
+        if settings_of(dig(data, "spec", "template")):
+            message = "downscaler/ annotations of pods are not carried over; for force-uptime, use kubetide wake"
+            draft.differs(message, "spec.template.metadata.annotations")
+        if source.kind == "Pod":
+            draft.differs("is not carried over from a Pod; for force-uptime, use kubetide wake", "metadata.annotations")
             return []
-        self._with_own_schedules.add(target["namespace"])
+        namespace = draft.namespace_of(source.metadata, self._options.namespace)
+        kind = kind_of(source.api_version, source.kind)
+        try:
+            return self._read_workload(source, data, Workload(namespace, kind, source.metadata.name), draft)
+        except InvalidError:
+            self._left_out[namespace, kind].add(source.metadata.name)  # its Namespace's times were not meant for it
+            raise
+
+    def _read_namespace(self, name: str, scope: Scope, draft: Draft) -> list[Rule]:
+        timeline = downtime_of(Scope(), scope, self._options.dialect, draft)
+        resources = [each for each in self._options.resources if _KINDS[each] not in AUTOSCALER_VERSIONS]
+        if not (timeline and resources):
+            draft.to_do("it is never scaled down as a whole, so it gets no schedule", "metadata.annotations")
+            return []
+        self._name_a_rise(scope.replicas or 0, None, draft)
         draft.to_do(
-            "its Namespace's schedule claims it too, and the higher count wins, until you run: kubectl label "
-            f"-n {target['namespace']} {target['kind'].lower()}/{target['name']} {OWN_SCHEDULE_LABEL}=true",
+            f"the schedule takes all {' and '.join(resources)} (see --include-resources), and honours the "
+            "annotations only of those that are in the input",
             "metadata.annotations",
         )
-        return specs
+        selections = [
+            Selection(RESOURCES[each][0], _KINDS[each], excluded=frozenset(self._left_out[name, _KINDS[each]]))
+            for each in resources
+        ]
+        return [Rule(draft, name, name, selections, Downtime(timeline))]
+
+    def _read_workload(self, source: _Object, data: JsonObject, key: Workload, draft: Draft) -> list[Rule]:
+        own, inherited = read_scope(data, self._options, draft), self._of_namespace.get(key.namespace, Scope())
+        if inherited is None:
+            raise refusal("it inherits from its Namespace, so correct that one's annotations first", "metadata")
+        is_included, is_autoscaler = key.kind in self._included, key.kind in AUTOSCALER_VERSIONS
+        if not own and not (is_autoscaler and is_included):
+            if not inherited and not draft.findings:
+                draft.to_do("it was scaled down by its Namespace or by a flag, and the input has neither", "metadata")
+            return []
+        if key in self._paused and self._options.dialect == "go":
+            draft.to_do("are not read, since GoKubeDownscaler scales its ScaledObject instead", "metadata.annotations")
+            return []
+        # Annotations show that the controller was told to scale their kind, unless they only hold it back.
+        is_scaled = is_included or is_autoscaler or not own.times.keys() <= {"exclude", "exclude-until"}
+        timeline = downtime_of(own, inherited, self._options.dialect, draft) if is_scaled else None
+        if is_included and not is_autoscaler and not self._leaves_namespace(key, timeline, inherited):
+            return []
+        if ALWAYS in own.times.get("force-uptime", ()):
+            timeline = timeline or Timeline("baseline")  # which wakes it, if it was left asleep
+        if not (timeline or inherited):
+            draft.to_do("nothing in the input ever scales it down, so it gets no schedule", "metadata.annotations")
+        target = _target(source, data, key.kind) if timeline or is_autoscaler else None
+        if target and key.kind == SCALED_OBJECT:
+            self._paused.add(workload := target.workload(key.namespace))
+            self._left_out[key.namespace, workload.kind].add(workload.name)
+        if not (timeline and target):
+            return []
+        self._name_differences(key.kind, replicas_of(own, inherited), dig(data, "spec"), draft)
+        timing = Downtime(timeline, pauses_keda=key.kind == SCALED_OBJECT)
+        return [Rule(draft, key.namespace, f"{key.namespace}.{key.name}", [Selection.named_by(target)], timing)]
+
+    def _leaves_namespace(self, key: Workload, timeline: Timeline | None, inherited: Scope) -> bool:
+        if timeline and timeline == downtime_of(Scope(), inherited, self._options.dialect, Draft()):
+            return False
+        self._left_out[key.namespace, key.kind].add(key.name)
+        return True
+
+    def _name_differences(self, kind: Kind, low: int, spec: JsonObject, draft: Draft) -> None:
+        if kind not in self._included:
+            message = "the downscaler scales this kind only if told to; confirm that with --include-resources"
+            draft.to_do(f"{message}, or else drop the schedule", "kind")
+        if kind == HPA and not low:
+            message = "is 0, which an HPA does not take as its minimum, but kubetide stops the workload"
+            draft.differs(message, annotation(REPLICAS[self._options.dialect]))
+        elif kind == SCALED_OBJECT and low:
+            message = (
+                f"kubetide sets KEDA's minimum to {low} in place of pausing it, so its triggers can still add more"
+            )
+            draft.differs(message, annotation(REPLICAS[self._options.dialect]))
+        else:
+            self._name_a_rise(low, spec.get("minReplicas" if kind == HPA else "replicas"), draft)
+
+    def _name_a_rise(self, low: int, replicas: object, draft: Draft) -> None:
+        if low and not (isinstance(replicas, int) and replicas >= low):
+            message = f"kubetide also raises a workload to {low} if it has fewer, which the downscaler does not"
+            draft.differs(message, annotation(REPLICAS[self._options.dialect]))
 
 
-def _known(settings: dict[str, str], known: Sequence[str], draft: Draft) -> dict[str, str]:
-    for name in settings:
-        if name not in (*known, _SAVED_COUNT):
-            why = ", except from a Namespace" if name in OF_NAMESPACES else did_you_mean(name, known)
-            draft.differs(f"is not carried over{why}", annotation(name))
-    return {name: value for name, value in settings.items() if name in known}
-
-
-def _workload(source: _Object, data: JsonObject) -> ForeignTargetRef:
-    if source.kind in _AUTOSCALERS:
-        return parse(_AutoscalerSpec, data.get("spec"), under="spec").scale_target_ref
-    if not any(source.kind == resource["kind"] for resource in RESOURCES.values()):
-        message = f"kubetide cannot scale a {quote(source.kind)}; leave it to kube-downscaler"
-        raise InvalidError.of([error("unsupported", message, "kind")])
+def _target(source: _Object, data: JsonObject, kind: Kind) -> ForeignTargetRef:
+    if kind in AUTOSCALER_VERSIONS:
+        return parse(AutoscalerSpec, data.get("spec"), under="spec").scale_target_ref
+    if kind not in _KINDS.values():
+        raise refusal(f"kubetide cannot scale a {quote(source.kind)}; leave it to the downscaler", "kind")
     return ForeignTargetRef(api_version=source.api_version, kind=source.kind, name=source.metadata.name)

@@ -1,91 +1,86 @@
-"""kube-downscaler's time specifications, such as "Mon-Fri 07:30-20:30 Europe/Berlin"."""
+"""The downscalers' time specifications, such as "Mon-Fri 07:30-20:30 Europe/Berlin"."""
 
 import re
-from dataclasses import dataclass, field
-from datetime import date, datetime, time, timedelta
-from typing import NamedTuple
+from contextlib import suppress
 
-from kubetide.cron.spans import MINUTE, MINUTES_A_DAY
-from kubetide.manifests.convert.week import DAYS, windows_for
-from kubetide.model.base import JsonObject
+from kubetide.cron.spans import MINUTES_A_DAY
+from kubetide.manifests.convert.source import Options
+from kubetide.manifests.convert.timeline import ALWAYS, FOR_GOOD, LONG_AGO, Period, Repeating, whole_minutes
+from kubetide.manifests.convert.week import DAYS
+from kubetide.model.limits import MAX_WINDOWS
 from kubetide.model.text import quote
 from kubetide.model.times import check_year, load_zone, parse_time
 
 _DAY = f"({'|'.join(DAYS)})"
 _CLOCK = r"(\d\d):([0-5]\d)"
 _INSTANT = r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[-+]\d\d:\d\d)"
-_RECURRING = re.compile(rf"{_DAY}-{_DAY} {_CLOCK}-{_CLOCK} (\S+)", re.ASCII | re.IGNORECASE)
-_ABSOLUTE = re.compile(f"{_INSTANT}-{_INSTANT}", re.ASCII)
-_MOST_DATES = 366
+_RFC_3339 = r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d))"
+WEEKDAYS = re.compile(f"{_DAY}-{_DAY}", re.ASCII | re.IGNORECASE)
+_RECURRING = re.compile(rf"(?:{_DAY}-{_DAY}\s+)?{_CLOCK}-{_CLOCK}(?:\s+(\S+))?", re.ASCII | re.IGNORECASE)
+_ABSOLUTE = {
+    "py": re.compile(f"{_INSTANT}-{_INSTANT}", re.ASCII),
+    "go": re.compile(f"{_RFC_3339} *- *{_RFC_3339}", re.ASCII),
+}
+_OPEN_ENDED = re.compile(f"(from|until) *(?:- *)?{_RFC_3339}", re.ASCII)
+_WORDS = {"py": {"always": True, "never": False}, "go": {"always": True, "true": True, "never": False, "false": False}}
+
+IF_GO = "if GoKubeDownscaler reads it, give --dialect go"
 
 
-class Interval(NamedTuple):
-    start: datetime
-    end: datetime
-
-    def whole_days(self, zone: str) -> list[date]:
-        """The local days that it covers exactly, if it does; 23:59 counts as the end of a day."""
-        start, end = (each.astimezone(load_zone(zone)) for each in (self.start, self.end + MINUTE))
-        days = (end.date() - start.date()).days
-        if start.time() != time() or end.time() > time(0, 1) or days > _MOST_DATES:
-            return []
-        return [start.date() + timedelta(days=day) for day in range(days)]
+def parse_times(text: str, options: Options) -> list[Period]:
+    """Raises ValueError with the form to use. A range that matches no minute is a period without minutes."""
+    parts = [part.strip() for part in text.split(",", MAX_WINDOWS)]
+    if len(parts) > MAX_WINDOWS:
+        raise ValueError(f"has more than {MAX_WINDOWS} parts; remove those that are over")
+    return [period for part in parts if (period := _period(part, options))]
 
 
-@dataclass(frozen=True)
-class Times:
-    """Always, or some minutes of the week in each time zone and some single intervals."""
-
-    always: bool = False
-    weeks: dict[str, int] = field(default_factory=dict)
-    intervals: tuple[Interval, ...] = ()
-
-    def __bool__(self) -> bool:
-        return self.always or bool(self.weeks or self.intervals)
-
-    def __or__(self, other: "Times") -> "Times":
-        weeks = {zone: self.week(zone) | other.week(zone) for zone in self.weeks | other.weeks}
-        return Times(self.always or other.always, weeks, self.intervals + other.intervals)
-
-    def week(self, zone: str) -> int:
-        return self.weeks.get(zone, 0)
-
-    def windows(self, zone: str, replicas: int | str) -> list[JsonObject]:
-        desired = {"desiredReplicas": replicas}
-        once = [{"from": start.isoformat(), "until": end.isoformat(), **desired} for start, end in self.intervals]
-        return windows_for(self.week(zone), desired) + once
-
-
-def parse_times(text: str) -> Times:
-    """Raises ValueError with the form to use."""
-    if text.strip().lower() in ("always", "never"):
-        return Times(always=text.strip().lower() == "always")
-    weeks: dict[str, int] = {}
-    intervals = []
-    for part in map(str.strip, text.split(",")):
-        if written := _RECURRING.fullmatch(part):
-            load_zone(zone := written[7])
-            weeks[zone] = weeks.get(zone, 0) | _week(written)
-        elif written := _ABSOLUTE.fullmatch(part):
-            intervals.append(Interval(*(check_year(parse_time(each)) for each in written.groups())))
-            if intervals[-1].end <= intervals[-1].start:
-                raise ValueError(f"{quote(part)} must end after it starts")
-        else:
-            raise ValueError(
-                f'{quote(part)} is neither like "Mon-Fri 07:30-20:30 Europe/Berlin" '
-                'nor like "2027-12-24T00:00:00+01:00-2027-12-27T00:00:00+01:00"'
-            )
-    return Times(weeks=weeks, intervals=tuple(intervals))
+def _period(part: str, options: Options) -> Period | None:
+    if (is_always := _WORDS[options.dialect].get(part.lower())) is not None:
+        return ALWAYS if is_always else None
+    if written := _RECURRING.fullmatch(part):
+        return Repeating(_zone(written, options), _week(written, options))
+    if written := _ABSOLUTE[options.dialect].fullmatch(part):
+        start, end = (check_year(parse_time(each)) for each in written.groups())
+        if end <= start:
+            raise ValueError(f"{quote(part)} must end after it starts")
+        minutes = whole_minutes(start, end)
+        return minutes if minutes.start < minutes.end else None
+    written = _OPEN_ENDED.fullmatch(part)
+    if written and options.dialect == "go":
+        at = check_year(parse_time(written[2]))
+        minutes = whole_minutes(at, FOR_GOOD) if written[1] == "from" else whole_minutes(LONG_AGO, at)
+        return minutes if minutes.start < minutes.end else None
+    is_go = written or part.lower() in _WORDS["go"] or _ABSOLUTE["go"].fullmatch(part)
+    raise ValueError(
+        f'{quote(part)} is neither like "Mon-Fri 07:30-20:30 Europe/Berlin" '
+        f'nor like "2027-12-24T00:00:00+01:00-2027-12-27T00:00:00+01:00"{f"; {IF_GO}" if is_go else ""}'
+    )
 
 
-def _week(written: re.Match[str]) -> int:
-    first, last = (DAYS.index(written[group].lower()) for group in (1, 2))
+def _zone(written: re.Match[str], options: Options) -> str:
+    if not (name := written[7] or options.timezone):
+        raise ValueError(f"{quote(written[0])} has no time zone; give the controller's DEFAULT_TIMEZONE as --timezone")
+    for spelling in (name, name.upper(), name.title()) if options.dialect == "py" else ():  # pytz ignores the case
+        with suppress(ValueError):
+            return load_zone(spelling).key
+    return load_zone(name).key
+
+
+def _week(written: re.Match[str], options: Options) -> int:
+    days = written.group(1, 2) if written[1] else options.weekdays and options.weekdays.split("-")
+    if not days:
+        raise ValueError(f"{quote(written[0])} has no weekdays; give the controller's DEFAULT_WEEKFRAME as --weekdays")
+    first, last = (DAYS.index(day.lower()) for day in days)
     start, end = (min(int(written[group]) * 60 + int(written[group + 1]), MINUTES_A_DAY) for group in (3, 5))
-    if end <= start:
+    if options.dialect == "go" and max(written[3], written[5]) > "24":
+        raise ValueError(f"{quote(written[0])} has an hour above 24")
+    if end < start and options.dialect == "py":
         # Copying "never" would stop a workload for good where its owner meant a night shift.
         raise ValueError(
-            f"{quote(written[0])} does not end after it starts, so kube-downscaler never matches it; "
-            "split a night in two, one part ending at 24:00 and one starting at 00:00"
+            f"{quote(written[0])} ends before it starts, so kube-downscaler never matches it; split a night in two, "
+            f"one part ending at 24:00 and one starting at 00:00, or, {IF_GO}"
         )
-    days = (day % 7 for day in range(first, first + (last - first) % 7 + 1))
-    return sum((1 << end) - (1 << start) << day * MINUTES_A_DAY for day in days)
+    # A reversed range is the morning and the evening of each of its days. It does not reach into the next day.
+    of_a_day = (1 << end) - (1 << start) + ((1 << MINUTES_A_DAY) - 1 if end < start else 0)
+    return sum(of_a_day << day % 7 * MINUTES_A_DAY for day in range(first, first + (last - first) % 7 + 1))

@@ -1,25 +1,25 @@
 """The cron triggers of a KEDA ScaledObject."""
 
 import re
-from collections import defaultdict
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from kubetide.cron.expression import Expression
 from kubetide.cron.grammar import parse_expression
-from kubetide.manifests.convert.source import Draft, Foreign, ForeignTargetRef, ObjectMeta, named_target
-from kubetide.manifests.convert.week import backwards, firings, latched, shifted, windows_for
+from kubetide.manifests.convert.rules import Rule, Selection, Triggers
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, refusal
+from kubetide.manifests.convert.timeline import AtLeast, Count, Layer, Repeating, Timeline
+from kubetide.manifests.convert.week import FOUR_YEARS, backwards, firings, latched, repeats_weekly, shifted
+from kubetide.manifests.convert.workloads import ForeignTargetRef
 from kubetide.manifests.schedule import Cron
 from kubetide.model.base import JsonObject, Replicas
-from kubetide.model.errors import InvalidError
-from kubetide.model.findings import error, field_path
+from kubetide.model.findings import field_path
+from kubetide.model.limits import MAX_WINDOWS
 from kubetide.model.parsing import parse
 from kubetide.model.times import ZoneName
 
 _PAUSED = "autoscaling.keda.sh/paused"
 _NEVER_WAKE = {"cpu", "memory"}  # KEDA does not ask these whether a workload should run at all
-_FOUR_YEARS = 4 * 365 + 1
 _LOST_WITH_THE_OBJECT = {
     "cooldownPeriod": "kubetide scales down as soon as a window ends; to wait, move its end",
     "initialCooldownPeriod": "kubetide gives a new workload no grace; annotate it with kubetide.dev/pause-until",
@@ -51,7 +51,7 @@ class _ScaledObjectSpec(Foreign):
     min_replica_count: Replicas = 0
     max_replica_count: Replicas = 100
     idle_replica_count: Replicas | None = None
-    triggers: list[_Trigger]
+    triggers: list[_Trigger] = Field(max_length=MAX_WINDOWS)
 
     @property
     def resting_count(self) -> int:
@@ -64,8 +64,7 @@ class _ScaledObject(Foreign):
 
 
 def has_cron_trigger(data: JsonObject) -> bool:
-    spec = data.get("spec")
-    triggers = spec.get("triggers") if isinstance(spec, dict) else None
+    triggers = dig(data, "spec").get("triggers")
     return (
         data.get("kind") in ("ScaledObject", "ScaledJob")
         and isinstance(triggers, list)
@@ -73,68 +72,76 @@ def has_cron_trigger(data: JsonObject) -> bool:
     )
 
 
-def convert_scaled_object(data: JsonObject, default_namespace: str | None) -> Draft:
-    """One schedule for each time zone. Between schedules the highest count wins, as it does between triggers."""
+def read_scaled_object(data: JsonObject, options: Options, draft: Draft) -> list[Rule]:
     if data["kind"] == "ScaledJob":
-        raise InvalidError.of([error("unsupported", "a ScaledJob has no replica count; keep it in KEDA", "kind")])
+        raise refusal("a ScaledJob has no replica count; keep it in KEDA", "kind")
     source = parse(_ScaledObject, data)
-    spec, draft = source.spec, Draft()
-    advanced = (spec.model_extra or {}).get("advanced")
-    if isinstance(advanced, dict) and advanced.get("scalingModifiers"):
+    spec = source.spec
+    if dig(data, "spec", "advanced").get("scalingModifiers"):
         message = "a formula decides what the triggers mean, which a schedule cannot follow; keep it in KEDA"
-        raise InvalidError.of([error("unsupported", message, "spec.advanced.scalingModifiers")])
-    namespace = draft.namespace_of(source.metadata, default_namespace)
+        raise refusal(message, "spec.advanced.scalingModifiers")
+    namespace = draft.namespace_of(source.metadata, options.namespace)
     others = {trigger.type for trigger in spec.triggers} - {"cron"}
 
-    windows: dict[str, list[JsonObject]] = defaultdict(list)
+    triggers = []
     for index, trigger in enumerate(spec.triggers):
         if trigger.type == "cron":
             field = f"spec.triggers[{index}]"
-            cron = parse(_CronSettings, trigger.metadata, under=f"{field}.metadata")
-            count = _count(trigger, cron, spec, draft, field)
-            desired = {"atLeast" if others else "desiredReplicas": count}
-            name = {"name": trigger.name} if trigger.name else {}
-            windows[cron.timezone] += [name | window for window in _windows(cron, desired, draft, field)]
-
-    rest = {"otherwise": _beside(others, spec, draft) if others else _instead(spec, draft)}
-    rest |= _pause(source.metadata, draft)
-    for zone, of_zone in windows.items():
-        targets = [named_target(spec.scale_target_ref, namespace)]
-        schedule = {"timezone": zone, "targets": targets, "windows": of_zone, **rest}
-        draft.specs.append((f"{namespace}.{source.metadata.name}", schedule))
-    return draft
+            default = {"timezone": options.timezone} if options.timezone else {}
+            cron = parse(_CronSettings, default | trigger.metadata, under=f"{field}.metadata")
+            draft.name_unknown_fields(cron, f"{field}.metadata")
+            if count := _count(trigger, cron, spec, draft, field):
+                triggers.append((count, _period(trigger, cron, draft, field)))
+    # The HPA takes the highest count of the active triggers.
+    triggers.sort(key=lambda each: each[0])
+    layers = [Layer([period], AtLeast(count) if others else count) for count, period in triggers]
+    otherwise = _beside(others, spec, draft) if others else _instead(spec, draft)
+    if not layers and otherwise == 0:
+        draft.to_do("none asks for replicas, so the schedule never starts the workload; add a window", "spec.triggers")
+    timing = Triggers(Timeline(otherwise, layers, _pause(source.metadata, draft)))
+    selection = Selection.named_by(spec.scale_target_ref)
+    return [Rule(draft, namespace, f"{namespace}.{source.metadata.name}", [selection], timing)]
 
 
 def _count(trigger: _Trigger, cron: _CronSettings, spec: _ScaledObjectSpec, draft: Draft, field: str) -> int:
+    """0 for a trigger that needs no window."""
     if trigger.metric_type not in (None, "", "AverageValue"):
         draft.differs("is not carried over: desiredReplicas is taken as a plain count", f"{field}.metricType")
-    count = min(max(cron.desired_replicas, spec.min_replica_count, 1), spec.max_replica_count)
+    field += ".metadata.desiredReplicas"
+    if not cron.desired_replicas:
+        draft.differs(
+            "KEDA 2.16 and later refuse 0, and earlier ones keep the workload running; in the schedule it has its "
+            f"count without triggers ({spec.resting_count}) in that window, unless another trigger asks for more",
+            field,
+        )
+        return 0
+    count = min(max(cron.desired_replicas, spec.min_replica_count), spec.max_replica_count)
     if count != cron.desired_replicas:
-        message = f"KEDA keeps an active workload within its bounds and above 0, so the window asks for {count}"
-        draft.to_do(message, f"{field}.metadata.desiredReplicas")
+        draft.to_do(f"KEDA keeps an active workload within its bounds, so the window asks for {count}", field)
     return count
 
 
-def _windows(cron: _CronSettings, desired: JsonObject, draft: Draft, field: str) -> list[JsonObject]:
+def _period(trigger: _Trigger, cron: _CronSettings, draft: Draft, field: str) -> Repeating:
     """KEDA looks ahead, and is active unless the next start comes before the next end. kubetide looks back.
 
     The two agree where starts and ends take turns.
     """
-    written = {"start": _in_our_dialect(cron.start), "end": _in_our_dialect(cron.end), **desired}
+    name = {"name": trigger.name} if trigger.name else {}
+    written = {**name, "start": _in_our_dialect(cron.start), "end": _in_our_dialect(cron.end)}
     start, end = parse_expression(written["start"]), parse_expression(written["end"])
     if start == end:
-        raise InvalidError.of([error("invalid", "must differ from start", f"{field}.metadata.end")])
+        raise refusal("must differ from start", f"{field}.metadata.end", code="invalid")
     rule = "start and end do not take turns, and KEDA is active whenever an end comes next"
-    if not (_repeats_weekly(start) and _repeats_weekly(end)):
-        if not _take_turns(firings(start, _FOUR_YEARS), firings(end, _FOUR_YEARS)):
+    if not (repeats_weekly(start) and repeats_weekly(end)):
+        if not _take_turns(firings(start, FOUR_YEARS), firings(end, FOUR_YEARS)):
             draft.differs(f"{rule}; the window runs from each start to the first end after it", field)
-        return [written]
+        return Repeating(cron.timezone, None, written)
     starts, ends = firings(start), firings(end)
     active = shifted(backwards(latched(backwards(ends), backwards(starts & ~ends))), -1)
     if active == latched(starts, ends):
-        return [written]
+        return Repeating(cron.timezone, active, written)
     draft.to_do(f"{rule}; the windows copy that, so check with kubetide preview that you want it", field)
-    return windows_for(active, desired)
+    return Repeating(cron.timezone, active)
 
 
 def _in_our_dialect(text: str) -> str:
@@ -146,10 +153,6 @@ def _in_our_dialect(text: str) -> str:
     return " ".join(fields)
 
 
-def _repeats_weekly(expression: Expression) -> bool:
-    return expression.is_weekly and not expression.on_last_day
-
-
 def _take_turns(starts: int, ends: int) -> bool:
     """Subtracting each earlier firing from the next leaves runs of ones that begin at just those firings."""
     earlier, later = (starts, ends) if starts & -starts < ends & -ends else (ends, starts)
@@ -159,14 +162,14 @@ def _take_turns(starts: int, ends: int) -> bool:
     return not starts & ends and between & ~(between << 1) == earlier and between << 1 & ~between == later
 
 
-def _instead(spec: _ScaledObjectSpec, draft: Draft) -> int | str:
+def _instead(spec: _ScaledObjectSpec, draft: Draft) -> Count:
     for name, message in _LOST_WITH_THE_OBJECT.items():
         if (spec.model_extra or {}).get(name):
             draft.differs(f"is not carried over: {message}", f"spec.{name}")
     return spec.resting_count
 
 
-def _beside(others: set[str], spec: _ScaledObjectSpec, draft: Draft) -> int | str:
+def _beside(others: set[str], spec: _ScaledObjectSpec, draft: Draft) -> Count:
     stay = f"KEDA keeps the other triggers ({', '.join(sorted(others))}): remove only the cron triggers"
     if others <= _NEVER_WAKE and not spec.resting_count:
         draft.to_do(f"{stay} and any idleReplicaCount, and set minReplicaCount to 1 or more", "spec.triggers")
@@ -179,7 +182,8 @@ def _beside(others: set[str], spec: _ScaledObjectSpec, draft: Draft) -> int | st
 
 
 def _pause(metadata: ObjectMeta, draft: Draft) -> JsonObject:
-    for key in (f"{_PAUSED}-replicas", _PAUSED):
+    is_downscaled = str(metadata.annotations.get("downscaler/original-replicas")) == "-1"  # so the pause is its
+    for key in (_PAUSED,) if is_downscaled else (f"{_PAUSED}-replicas", _PAUSED):
         if str(metadata.annotations.get(key, "false")).lower() != "false":
             draft.to_do("KEDA is paused, so the schedule is suspended", field_path("metadata", "annotations", key))
             return {"suspend": True}

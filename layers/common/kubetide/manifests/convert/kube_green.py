@@ -1,51 +1,56 @@
 """kube-green's SleepInfo."""
 
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from kubetide.cron.grammar import parse_expression
-from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta
-from kubetide.manifests.convert.week import firings, latched, shifted, windows_for
-from kubetide.manifests.target_kinds import CRON_JOB, DEPLOYMENT, STATEFUL_SET
+from kubetide.manifests.convert.rules import Label, Rule, Selection, Sleep, can_all_hold
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, refusal
+from kubetide.manifests.convert.week import firings
+from kubetide.manifests.convert.workloads import RESOURCES
+from kubetide.manifests.target_kinds import AUTOSCALER_VERSIONS, BUILT_IN_VERSIONS, CRON_JOB, DEPLOYMENT, STATEFUL_SET
 from kubetide.model.base import JsonObject
-from kubetide.model.errors import InvalidError
-from kubetide.model.findings import error, field_path
-from kubetide.model.names import LabelKey, LabelValue, ObjectName
+from kubetide.model.names import LabelKey, LabelValue, is_subdomain
 from kubetide.model.parsing import parse
 from kubetide.model.text import quote
 from kubetide.model.times import ZoneName
 from kubetide.policy.targets import Kind
 
-_MINUTES_TO_FALL_ASLEEP = 5  # longer than one, so that a late tick does not miss it
+_VERSIONS = {Kind.of(version, kind): version for version, kind in RESOURCES.values()} | BUILT_IN_VERSIONS
+_PATCH_ENTRY = re.compile(r"""\b(op|path|value)["']?: *["']?([^\s"',}]*)""")
 
 
 class _Filter(Foreign):
     api_version: str = ""
     kind: str = ""
-    name: ObjectName | None = None
+    name: str = ""
     match_labels: dict[LabelKey, LabelValue] = Field(default_factory=dict)
 
 
+class _PatchTarget(Foreign):
+    group: str = ""
+    kind: str = ""
+
+
+class _Patch(Foreign):
+    target: _PatchTarget = Field(default_factory=_PatchTarget)
+    patch: str = ""
+
+
 class _SleepInfoSpec(Foreign):
-    weekdays: str = Field(min_length=1)
+    weekdays: Annotated[str, BeforeValidator(lambda day: str(day) if type(day) is int else day), Field(min_length=1)]
     sleep_at: str
     wake_up_at: str = ""
-    time_zone: ZoneName = "UTC"
+    time_zone: Annotated[ZoneName, BeforeValidator(lambda zone: "UTC" if zone == "" else zone)] = "UTC"
     include_ref: list[_Filter] = Field(default_factory=list)
     exclude_ref: list[_Filter] = Field(default_factory=list)
     suspend_deployments: bool = True
     suspend_stateful_sets: bool = True
     suspend_cron_jobs: bool = False
-
-    @property
-    def kinds(self) -> list[Kind]:
-        asked = {
-            DEPLOYMENT: self.suspend_deployments,
-            STATEFUL_SET: self.suspend_stateful_sets,
-            CRON_JOB: self.suspend_cron_jobs,
-        }
-        return [kind for kind, suspended in asked.items() if suspended]
+    patches: list[_Patch] = Field(default_factory=list)
 
 
 class _SleepInfo(Foreign):
@@ -53,92 +58,117 @@ class _SleepInfo(Foreign):
     spec: _SleepInfoSpec
 
 
-def convert_sleep_info(data: JsonObject, default_namespace: str | None, namespaces_seen: set[str]) -> Draft:
+def read_sleep_info(data: JsonObject, options: Options, draft: Draft) -> list[Rule]:
     source = parse(_SleepInfo, data)
-    spec, draft = source.spec, Draft()
-    namespace = draft.namespace_of(source.metadata, default_namespace)
-    for field in spec.model_extra or ():
-        why = "kubetide changes only replica counts and CronJobs' suspend" if field == "patches" else "it is not known"
-        draft.differs(f"is not carried over: {why}", field_path("spec", field))
-    timing = _timing(spec, draft)
-    targets = list(_targets(spec, namespace, draft))
-    if not targets:
-        raise InvalidError.of([error("unsupported", "it puts no Deployment, StatefulSet or CronJob to sleep", "spec")])
-    if namespace in namespaces_seen:
-        draft.differs(
-            f"another SleepInfo is in {quote(namespace)}. A workload that both pick sleeps only while both schedules "
-            "say so; merge their windows into one schedule",
-            "metadata.name",
-        )
-    namespaces_seen.add(namespace)
-
+    spec, namespace = source.spec, draft.namespace_of(source.metadata, options.namespace)
+    draft.name_unknown_fields(spec, "spec")
+    sleep, counts = _sleep(spec), _counts(spec, draft)
+    _check_filters(spec, draft)
+    by_count, reasons = defaultdict[int, list[Selection]](list), list[str]()
+    for kind, count in counts.items():
+        if isinstance(selection := _selection(spec, kind), Selection):
+            by_count[count].append(selection)
+        else:
+            reasons.append(selection)
+    if not counts:
+        raise refusal("it puts no Deployment, StatefulSet or CronJob to sleep", "spec")
+    if not by_count:
+        raise refusal(reasons[0], "spec.includeRef")
+    for reason in reasons:
+        draft.to_do(reason, "spec.includeRef")
     name = f"{namespace}.{source.metadata.name}"
-    draft.specs.append((name, {"timezone": spec.time_zone, "targets": targets, **timing}))
-    # A target cannot leave out a name, so a second schedule keeps those workloads running: the highest count wins.
-    if spared := [
-        {"kind": kind.name, "namespace": namespace, "name": each}
-        for kind in spec.kinds
-        for each in _names(spec.exclude_ref, kind)
-    ]:
-        draft.specs.append((f"{name}-excluded", {"targets": spared, "otherwise": "baseline"}))
-    return draft
+    return [Rule(draft, namespace, name, taken, sleep._replace(replicas=count)) for count, taken in by_count.items()]
 
 
-def _timing(spec: _SleepInfoSpec, draft: Draft) -> JsonObject:
+def _sleep(spec: _SleepInfoSpec) -> Sleep:
     sleep = _cron(spec.sleep_at, spec.weekdays, "spec.sleepAt")
+    sleeps = firings(parse_expression(sleep))
     if not spec.wake_up_at:
-        draft.differs(
-            f"is not set, so workloads are stopped for {_MINUTES_TO_FALL_ASLEEP} minutes from sleepAt and then left "
-            "alone, and their counts are not saved",
-            "spec.wakeUpAt",
-        )
-        starts = firings(parse_expression(sleep))
-        asleep = latched(starts, shifted(starts, _MINUTES_TO_FALL_ASLEEP) & ~starts)
-        return {"windows": windows_for(asleep, {"desiredReplicas": 0}), "otherwise": "keep"}
+        return Sleep(spec.time_zone, sleeps, 0)
     wake = _cron(spec.wake_up_at, spec.weekdays, "spec.wakeUpAt")
-    if parse_expression(wake) == parse_expression(sleep):
-        raise InvalidError.of([error("invalid", "must differ from sleepAt", "spec.wakeUpAt")])
-    return {"windows": [{"name": "awake", "start": wake, "end": sleep, "desiredReplicas": "baseline"}], "otherwise": 0}
+    if (wakes := firings(parse_expression(wake))) == sleeps:
+        raise refusal("must differ from sleepAt", "spec.wakeUpAt", code="invalid")
+    return Sleep(spec.time_zone, sleeps, wakes, written={"name": "awake", "start": wake, "end": sleep})
 
 
 def _cron(time: str, weekdays: str, field: str) -> str:
     hour, colon, minute = time.strip().partition(":")
     if not colon or ":" in minute:
-        raise InvalidError.of([error("invalid", f"must be hours:minutes, such as 20:00, not {quote(time)}", field)])
+        raise refusal(f"must be hours:minutes, such as 20:00, not {quote(time)}", field, code="invalid")
     minute, hour = (part.removeprefix("0") if len(part) == 2 and part.isdigit() else part for part in (minute, hour))
     text = f"{minute} {hour} * * {weekdays.strip()}"
     try:
-        parse_expression(text)
+        if parse_expression(text).nth_weekday:
+            raise ValueError("kube-green takes no # among the weekdays; write them as 1-5 or 0,6")
     except ValueError as problem:
-        raise InvalidError.of([error("invalid", str(problem), field, "spec.weekdays")]) from None
+        raise refusal(str(problem), field, "spec.weekdays", code="invalid") from None
     return text
 
 
-def _targets(spec: _SleepInfoSpec, namespace: str, draft: Draft) -> Iterator[JsonObject]:
-    """kube-green joins every entry of both lists with AND, and applies a name to its own kind alone."""
-    requirements = [
-        {"key": key, "operator": operator, "values": [value]}
-        for filters, operator in ((spec.include_ref, "In"), (spec.exclude_ref, "NotIn"))
+def _counts(spec: _SleepInfoSpec, draft: Draft) -> dict[Kind, int]:
+    """The count at which each kind sleeps. A patch takes the place of kube-green's own for its kind."""
+    asked = (spec.suspend_deployments, spec.suspend_stateful_sets, spec.suspend_cron_jobs)
+    counts = {kind: 0 for kind, suspended in zip((DEPLOYMENT, STATEFUL_SET, CRON_JOB), asked, strict=True) if suspended}
+    for index, patch in enumerate(spec.patches):
+        kind = Kind(patch.target.group, patch.target.kind)
+        counts.pop(kind, None)
+        if (count := _count_set_by(patch.patch, kind)) is not None:
+            counts[kind] = count
+        else:
+            message = "is not carried over: kubetide only sets the replicas of a workload, and suspends CronJobs"
+            draft.differs(message, f"spec.patches[{index}]")
+    return counts
+
+
+def _count_set_by(patch: str, kind: Kind) -> int | None:
+    if kind not in _VERSIONS or kind in AUTOSCALER_VERSIONS:
+        return None
+    match sorted(_PATCH_ENTRY.findall(patch)):
+        case [("op", "add" | "replace"), ("path", "/spec/suspend"), ("value", "true")] if kind == CRON_JOB:
+            return 0
+        case [("op", "add" | "replace"), ("path", "/spec/replicas"), ("value", count)]:
+            return int(count) if re.fullmatch("[0-9]{1,9}", count) else None
+    return None
+
+
+def _check_filters(spec: _SleepInfoSpec, draft: Draft) -> None:
+    for list_name, filters in (("includeRef", spec.include_ref), ("excludeRef", spec.exclude_ref)):
+        for index, each in enumerate(filters):
+            field = f"spec.{list_name}[{index}]"
+            draft.name_unknown_fields(each, field)
+            if each.name and not is_subdomain(each.name):
+                draft.to_do("matches nothing, since kube-green takes only whole names; use matchLabels", field)
+            elif each.name and not (each.kind and "/" in each.api_version):
+                draft.differs("has no effect in kube-green without apiVersion and kind, but is honoured here", field)
+            elif not (each.name or each.match_labels):
+                draft.to_do("has no effect in kube-green without a name or matchLabels, nor here", field)
+
+
+def _selection(spec: _SleepInfoSpec, kind: Kind) -> Selection | str:
+    """Or why it takes none. kube-green joins all entries of both lists with AND, and applies a name to its own kind."""
+    labels = frozenset(
+        Label(key, value, is_wanted)
+        for filters, is_wanted in ((spec.include_ref, True), (spec.exclude_ref, False))
         for each in filters
         for key, value in each.match_labels.items()
-    ]
-    for kind in spec.kinds:
-        target: JsonObject = {"kind": kind.name, "namespace": namespace}
-        names = _names(spec.include_ref, kind)
-        if len(names) > 1:
-            message = (
-                f"kube-green wants a {kind.name} to have all of these names, so none sleeps; add a target for each"
-            )
-            draft.to_do(message, "spec.includeRef")
-        elif names:
-            if requirements:
-                draft.differs(f"the {kind.name} {quote(names[0])} sleeps whatever its labels", "spec.includeRef")
-            yield target | {"name": names[0]}
-        else:
-            yield target | ({"selector": {"matchExpressions": requirements}} if requirements else {})
+    )
+    names, excluded = _names(spec.include_ref, kind), frozenset(filter(is_subdomain, _names(spec.exclude_ref, kind)))
+    none_sleeps = f"so no {kind.name} sleeps"
+    if len(names) > 1:
+        both = f"{'both' if len(names) == 2 else 'all the'} names at once ({', '.join(map(quote, names[:5]))})"
+        return f"kube-green requires {both}, {none_sleeps}; write a SleepInfo for each, or give them one label"
+    if not can_all_hold(labels):
+        return f"kube-green requires all the labels at once, {none_sleeps}; write a SleepInfo for each value"
+    if names and (names[0] in excluded or not is_subdomain(names[0])):
+        return f"{quote(names[0])} is excluded too, or is not a name, {none_sleeps}; correct the name"
+    if names:
+        return Selection(_VERSIONS[kind], kind, names[0], labels=labels)
+    return Selection(_VERSIONS[kind], kind, None, excluded, labels)
 
 
 def _names(filters: list[_Filter], kind: Kind) -> list[str]:
-    """An entry without its apiVersion has no effect in kube-green, but is honoured here as it was surely meant."""
-    of_kind = (each for each in filters if Kind.of(each.api_version or f"{kind.group}/", each.kind) == kind)
-    return list(dict.fromkeys(each.name for each in of_kind if each.name))
+    def suits(each: _Filter) -> bool:
+        has_group = "/" not in each.api_version or each.api_version.startswith(f"{kind.group}/")
+        return has_group and each.kind in ("", kind.name)
+
+    return list(dict.fromkeys(each.name for each in filters if each.name and suits(each)))

@@ -1,22 +1,35 @@
 """The entry point of conversion: gives each object to the converters that know it, and checks what they make."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from kubetide.manifests.convert.downscaler import Downscaler, settings_of
-from kubetide.manifests.convert.keda import convert_scaled_object, has_cron_trigger
-from kubetide.manifests.convert.kube_green import convert_sleep_info
-from kubetide.manifests.convert.source import Draft
+from kubetide.manifests.convert.combining import combined_specs
+from kubetide.manifests.convert.cron_hpa import is_cron_hpa, read_cron_hpa
+from kubetide.manifests.convert.downscaler import Downscaler
+from kubetide.manifests.convert.keda import has_cron_trigger, read_scaled_object
+from kubetide.manifests.convert.kube_green import read_sleep_info
+from kubetide.manifests.convert.overlaps import Group, group_workloads
+from kubetide.manifests.convert.rules import Rule
+from kubetide.manifests.convert.source import Draft, Options, dig
+from kubetide.manifests.convert.workloads import Workload, index_objects
+from kubetide.manifests.kinds import is_ours
 from kubetide.manifests.metadata import API_VERSION
 from kubetide.manifests.read_schedule import read_schedule
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
-from kubetide.model.findings import Finding, error
+from kubetide.model.findings import Finding, error, errors_in, warning
+from kubetide.model.text import quote
+
+UNKNOWN_TOOL = "unknown_tool"
 
 _LONGEST_STEM = 240  # leaves space for a number within a name's 253 characters
-_FIELD_ORDER = ("clusters", "timezone", "targets", "windows", "otherwise", "suspend")
+_FIELD_ORDER = ("clusters", "priority", "timezone", "targets", "windows", "exceptDates", "otherwise", "suspend")
+_BY_TIME, _SCALES = re.compile("cron|schedul|time", re.IGNORECASE), re.compile("scal|hpa", re.IGNORECASE)
+_SLEEPS = re.compile("sleep|downscal|hibernat", re.IGNORECASE)
 
 
 class Conversion(NamedTuple):
@@ -27,60 +40,98 @@ class Conversion(NamedTuple):
     findings: list[Finding]
 
 
-def convert_objects(
-    objects: Sequence[object],
-    *,
-    namespace: str | None = None,
-    clusters: Sequence[str] = (),
-    downscaler_resources: Sequence[str] = ("deployments",),
-) -> list[Conversion]:
-    """Objects that none of the tools schedules are skipped. `namespace` is for those that name none."""
-    names = _Names()
-    conversions = []
-    for position, convert in _work(objects, namespace, downscaler_resources):
-        try:
-            draft = convert()
-            schedules = [_manifest(names.unique(name), spec, clusters) for name, spec in draft.specs]
-            conversions.append(Conversion(position, schedules, draft.findings))
-        except InvalidError as failure:
-            conversions.append(Conversion(position, [], failure.findings))
-    return sorted(conversions, key=lambda conversion: conversion.position)
-
-
-def _work(
-    objects: Sequence[object], namespace: str | None, resources: Sequence[str]
-) -> Iterator[tuple[int, Callable[[], Draft]]]:
+def convert_objects(objects: Sequence[object], options: Options, clusters: Sequence[str] = ()) -> list[Conversion]:
+    """Objects that schedule nothing are skipped. A schedule for several objects is listed under the first."""
     mappings = {position: data for position, data in enumerate(objects) if isinstance(data, dict)}
-    downscaler = Downscaler(mappings.values(), namespace, resources)
-    with_sleep_info: set[str] = set()
-    for position, data in sorted(mappings.items(), key=lambda entry: entry[1].get("kind") == "Namespace"):
+    index = index_objects(mappings.values(), options.namespace)
+    drafts, rules = defaultdict[int, Draft](Draft), defaultdict[int, list[Rule]](list)
+    for position, read in _readers(mappings, options, index):
+        with _reported_to([drafts[position]]):
+            rules[position] += read(drafts[position])
+    by_namespace = defaultdict[str, list[Rule]](list)
+    for position in sorted(rules):
+        for rule in () if errors_in(drafts[position].findings) else rules[position]:
+            by_namespace[rule.namespace].append(rule)
+    writer = _Writer(clusters)
+    for of_namespace in by_namespace.values():
+        with _reported_to(rule.draft for rule in of_namespace):
+            writer.write(group_workloads(of_namespace, index))
+    return [
+        Conversion(position, [] if errors_in(draft.findings) else draft.schedules, draft.findings)
+        for position, draft in sorted(drafts.items())
+    ]
+
+
+def _readers(
+    mappings: Mapping[int, JsonObject], options: Options, index: Mapping[Workload, JsonObject]
+) -> Iterator[tuple[int, Callable[[Draft], list[Rule]]]]:
+    downscaler = Downscaler(mappings.values(), options)
+    for position, data in sorted(mappings.items(), key=lambda entry: downscaler.order(entry[1])):
         if has_cron_trigger(data):
-            yield position, partial(convert_scaled_object, data, namespace)
-        if data.get("kind") == "SleepInfo":
-            yield position, partial(convert_sleep_info, data, namespace, with_sleep_info)
-        if settings_of(data) and data.get("kind") != "ReplicaSet":  # it has a copy of its Deployment's annotations
-            is_namespace = data.get("kind") == "Namespace"
-            yield position, partial(downscaler.convert_namespace if is_namespace else downscaler.convert_workload, data)
+            yield position, partial(read_scaled_object, data, options)
+        elif data.get("kind") == "SleepInfo":
+            yield position, partial(read_sleep_info, data, options)
+        elif is_cron_hpa(data):
+            yield position, partial(read_cron_hpa, data, options, index)
+        elif _seems_to_schedule(data):
+            yield position, partial(_name_unknown_tool, data)
+        if downscaler.reads(data):
+            yield position, partial(downscaler.read, data)
 
 
-class _Names:
-    def __init__(self) -> None:
+def _seems_to_schedule(data: JsonObject) -> bool:
+    """There are dozens of such tools, so this goes by the words in the kind and in the names of its fields."""
+    if not isinstance(kind := data.get("kind"), str) or is_ours(data):
+        return False
+    is_timed = any(_BY_TIME.search(word) for word in (kind, *dig(data, "spec")) if "timeout" not in word.lower())
+    return bool(_SLEEPS.search(kind) or (_SCALES.search(kind) and is_timed))
+
+
+def _name_unknown_tool(data: JsonObject, draft: Draft) -> list[Rule]:
+    what = f"{quote(data['kind'])} of {quote(str(data.get('apiVersion', '')))}"
+    message = f"a {what} seems to scale by time, and is not converted; write its schedule by hand"
+    draft.say(warning(UNKNOWN_TOOL, message, "kind"))
+    return []
+
+
+@contextmanager
+def _reported_to(drafts: Iterable[Draft]) -> Iterator[None]:
+    try:
+        yield
+    except InvalidError as failure:
+        for draft in drafts:
+            for finding in failure.findings:
+                draft.say(finding)
+
+
+class _Writer:
+    def __init__(self, clusters: Sequence[str]) -> None:
+        self._clusters = list(clusters)
         self._taken: set[str] = set()
         self._tries = Counter[str]()
 
-    def unique(self, wanted: str) -> str:
+    def write(self, groups: list[Group]) -> None:
+        free_priority: dict[Group, int] = {}
+        for group in groups:
+            first = group.rules[0]
+            lowest = max((free_priority.get(other, 0) for other in group.outranks), default=0)
+            targets = [selection.target(first.namespace) for selection in group.selections]
+            with _reported_to([first.draft]):
+                for spec in combined_specs(group.rules):
+                    priority = lowest + spec.get("priority", 0)
+                    free_priority[group] = max(free_priority.get(group, 0), priority + 1)
+                    ranked = {**spec, "targets": targets, "priority": priority or []}
+                    first.draft.schedules.append(self._manifest(first.name, ranked))
+
+    def _manifest(self, wanted: str, spec: JsonObject) -> JsonObject:
         name = stem = wanted[:_LONGEST_STEM].rstrip(".-")
         while name in self._taken:
             self._tries[stem] += 1
             name = f"{stem}-{self._tries[stem] + 1}"
         self._taken.add(name)
-        return name
-
-
-def _manifest(name: str, spec: JsonObject, clusters: Sequence[str]) -> JsonObject:
-    spec = {**spec, "clusters": list(clusters)}
-    ordered = {field: spec[field] for field in _FIELD_ORDER if spec.get(field, []) != []}
-    manifest = {"apiVersion": API_VERSION, "kind": "ScalingSchedule", "metadata": {"name": name}, "spec": ordered}
-    if errors := read_schedule(manifest).errors:
-        raise InvalidError.of([error(each.code, f"the schedule would not be valid: {each}") for each in errors])
-    return manifest
+        spec = {**spec, "clusters": self._clusters}
+        ordered = {field: spec[field] for field in _FIELD_ORDER if spec.get(field, []) != []}
+        manifest = {"apiVersion": API_VERSION, "kind": "ScalingSchedule", "metadata": {"name": name}, "spec": ordered}
+        if errors := read_schedule(manifest).errors:
+            raise InvalidError.of([error(each.code, f"the schedule would not be valid: {each}") for each in errors])
+        return manifest

@@ -1,15 +1,25 @@
-"""What the converters share: another tool's object going in, and drafts of schedules coming out."""
+"""What the converters share: another tool's object going in, and what is to be said about it."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from pydantic import ConfigDict, Field
 
-from kubetide.manifests.target_kinds import BUILT_IN_VERSIONS
 from kubetide.model.base import JsonObject, Model
-from kubetide.model.findings import Finding, warning
+from kubetide.model.errors import InvalidError
+from kubetide.model.findings import Finding, error, field_path, warning
 from kubetide.model.names import NamespaceName, ObjectName
+from kubetide.model.text import did_you_mean
 
-_BUILT_IN = {(kind.group, kind.name.lower()): kind.name for kind in BUILT_IN_VERSIONS}
+
+class Options(NamedTuple):
+    """What the other tools' controllers were told, and the objects therefore do not say."""
+
+    namespace: str | None = None
+    dialect: str = "py"
+    timezone: str | None = None
+    weekdays: str | None = None
+    resources: tuple[str, ...] = ("deployments",)
 
 
 class Foreign(Model):
@@ -24,24 +34,30 @@ class ObjectMeta(Foreign):
     annotations: JsonObject = Field(default_factory=dict)
 
 
-class ForeignTargetRef(Foreign):
-    api_version: str = "apps/v1"
-    kind: str = "Deployment"
-    name: ObjectName
-
-
-@dataclass
+@dataclass(eq=False)
 class Draft:
-    """The specs of the schedules that stand for one object, each with a name, and what is to be said about them."""
+    """What becomes of one object."""
 
-    specs: list[tuple[str, JsonObject]] = field(default_factory=list)
+    schedules: list[JsonObject] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
     def differs(self, message: str, *fields: str) -> None:
-        self.findings.append(warning("not_carried_over", message, *fields))
+        self.say(warning("not_carried_over", message, *fields))
 
     def to_do(self, message: str, *fields: str) -> None:
-        self.findings.append(warning("hand_over", message, *fields))
+        self.say(warning("hand_over", message, *fields))
+
+    def say(self, finding: Finding) -> None:
+        """Once, though the object may be part of several schedules."""
+        if finding not in self.findings[-100:]:
+            self.findings.append(finding)
+
+    def name_unknown_fields(self, part: Foreign, under: str) -> None:
+        known = [each.alias or name for name, each in type(part).model_fields.items()]
+        for name in part.model_extra or ():
+            self.differs(
+                f"is not carried over: it is not known{did_you_mean(name, known)}", field_path(name, under=under)
+            )
 
     def namespace_of(self, metadata: ObjectMeta, fallback: str | None) -> str:
         if not (metadata.namespace or fallback):
@@ -49,7 +65,12 @@ class Draft:
         return metadata.namespace or fallback or "default"
 
 
-def named_target(reference: ForeignTargetRef, namespace: str) -> JsonObject:
-    built_in = _BUILT_IN.get((reference.api_version.rpartition("/")[0], reference.kind.lower()))
-    kind = {"kind": built_in} if built_in else {"apiVersion": reference.api_version, "kind": reference.kind}
-    return {**kind, "namespace": namespace, "name": reference.name}
+def refusal(message: str, *fields: str, code: str = "unsupported") -> InvalidError:
+    return InvalidError.of([error(code, message, *fields)])
+
+
+def dig(data: object, *path: str) -> JsonObject:
+    """The mapping at that path, or an empty one."""
+    for key in path:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, dict) else {}

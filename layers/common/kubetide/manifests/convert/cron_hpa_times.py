@@ -1,0 +1,132 @@
+"""The count of a workload under the jobs of its CronHorizontalPodAutoscalers: that of the last job to run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, time
+from typing import NamedTuple
+
+from kubetide.cron.expression import Expression
+from kubetide.cron.spans import MINUTE, MINUTES_A_DAY
+from kubetide.manifests.convert.rules import Job, Jobs, Rule
+from kubetide.manifests.convert.source import Draft, refusal
+from kubetide.manifests.convert.timeline import Interval, Layer, Repeating, Timeline, held, union
+from kubetide.manifests.convert.week import A_SUNDAY, FOUR_YEARS, firings, first_minute, latched, repeats_weekly
+
+_MOST_JOBS_BY_DATE = 30  # each is compared with every other over four years
+_MIDNIGHTS = sum(1 << day * MINUTES_A_DAY for day in range(7))
+
+
+class _Firing(NamedTuple):
+    job: Job
+    cron: Expression
+    draft: Draft
+    weekdays_off: int
+
+    @property
+    def week(self) -> int | None:
+        return firings(self.cron) & ~self.weekdays_off if repeats_weekly(self.cron) else None
+
+    def over_the_years(self) -> int:
+        days_off = (self.weekdays_off.to_bytes(7 * MINUTES_A_DAY // 8, "little")) * (FOUR_YEARS // 7 + 1)
+        return firings(self.cron, FOUR_YEARS) & ~int.from_bytes(days_off, "little")
+
+
+def timeline_of_jobs(takers: Sequence[tuple[Rule, Jobs]]) -> Timeline:
+    draft, zone = takers[0][0].draft, takers[0][1].zone
+    jobs = sorted(
+        ((job, rule, of) for rule, of in takers for job in of.jobs), key=lambda e: (e[0].second, e[0].replicas)
+    )
+    crons = [
+        _Firing(job, job.when, rule.draft, of.weekdays_off)
+        for job, rule, of in jobs
+        if isinstance(job.when, Expression)
+    ]
+    once = [Layer([job.when], job.replicas) for job, _, _ in jobs if isinstance(job.when, Interval)]
+    lowest = min((each.job.replicas for each in crons), default=None)
+    weekly = [(each, week) for each in crons if (week := each.week) is not None]
+    _name_collisions(weekly)
+    if len({job.replicas for job, _, _ in jobs}) == 1 and crons:
+        draft.differs(f"all set {lowest}, so kubetide keeps the workload there at all times", "spec.jobs")
+
+    actions = Timeline("keep", [Layer([Repeating(zone, week)], each.job.replicas) for each, week in weekly] + once)
+    if len(jobs) == len(crons) == 2 and (pair := _as_one_window(crons, zone)):
+        timeline = pair
+    elif lowest is None:
+        timeline = held(replace(actions, layers=[Layer([Repeating(zone, 0)], "keep"), *once]), "baseline")
+    elif len(weekly) == len(crons) and any(week for _, week in weekly):
+        timeline = held(actions, lowest)
+    elif once or not any(each.over_the_years() for each in crons):
+        raise refusal("mixes @date with jobs by month, or excludes the day of every job; write it by hand", "spec.jobs")
+    else:
+        timeline = _with_jobs_by_date(held(actions, lowest) if weekly else Timeline(lowest), crons, zone)
+    return _with_dates_off(timeline, takers)
+
+
+def _name_collisions(weekly: list[tuple[_Firing, int]]) -> None:
+    for index, (each, week) in enumerate(weekly):
+        if any(week & earlier for other, earlier in weekly[:index] if other.job.replicas != each.job.replicas):
+            message = "runs in the same minute as another job; the later second wins, and then the higher count"
+            each.draft.differs(message, f"{each.job.field}.schedule")
+
+
+def _as_one_window(pair: list[_Firing], zone: str) -> Timeline | None:
+    low, high = sorted(pair, key=lambda each: each.job.replicas)
+    if low.weekdays_off or high.weekdays_off or (low.cron.minutes & high.cron.minutes and _collide(low, high)):
+        return None
+    week = latched(high.week, low.week) if high.week and low.week else None
+    window = Repeating(zone, week, {"start": high.job.written, "end": low.job.written})
+    return Timeline(low.job.replicas, [Layer([window], high.job.replicas)])
+
+
+def _collide(one: _Firing, other: _Firing) -> bool:
+    return bool(one.over_the_years() & other.over_the_years())
+
+
+def _with_jobs_by_date(weekly: Timeline, crons: list[_Firing], zone: str) -> Timeline:
+    """A window has one end, so each of these jobs lasts until the job that usually follows it."""
+    if len(crons) > _MOST_JOBS_BY_DATE:
+        raise refusal(f"has jobs by date or month among more than {_MOST_JOBS_BY_DATE}; write it by hand", "spec.jobs")
+    fired = [each.over_the_years() for each in crons]
+    fired = [minutes & ~union(fired[index + 1 :]) for index, minutes in enumerate(fired)]
+    layers, everything = [layer for layer in weekly.layers if layer.then != weekly.otherwise], union(fired)
+    by_date = [(each, starts) for each, starts in zip(crons, fired, strict=True) if each.week is None and starts]
+    for each, starts in sorted(by_date, key=lambda entry: entry[0].job.replicas):
+        if each.job.replicas == weekly.otherwise and not weekly.layers:
+            continue
+        right, written = _open(starts, everything & ~starts), firings(each.cron, FOUR_YEARS)
+        ends = [other for other in crons if other.cron != each.cron]
+        wrong = [right ^ _open(written, firings(other.cron, FOUR_YEARS)) for other in ends]
+        if not ends:
+            raise refusal("has the same time as every other job; remove one", f"{each.job.field}.schedule")
+        end, off = min(zip(ends, wrong, strict=True), key=lambda entry: entry[1].bit_count())
+        if off:
+            at = datetime.combine(A_SUNDAY, time()) + first_minute(off) * MINUTE
+            message = f"lasts until {end.job.field} in the schedule, which is not always right, as on {at:%F at %R}"
+            each.draft.differs(f"{message}; check it with kubetide preview", f"{each.job.field}.schedule")
+        window = Repeating(zone, None, {"start": each.job.written, "end": end.job.written})
+        layers.append(Layer([window], each.job.replicas))
+    return replace(weekly, layers=layers)
+
+
+def _open(starts: int, ends: int) -> int:
+    """From each start until the next end. Adding a start to a run of ones carries to the run's end."""
+    free = (1 << FOUR_YEARS * MINUTES_A_DAY) - 1 & ~ends
+    return free & ~(free + (starts & free)) | starts & free
+
+
+def _with_dates_off(timeline: Timeline, takers: Sequence[tuple[Rule, Jobs]]) -> Timeline:
+    """No job runs on those days, so the count of the evening before stays. An exception gives the lowest instead."""
+    everywhere = [day for day in takers[0][1].dates_off if all(day in jobs.dates_off for _, jobs in takers)]
+    is_weekly = all(isinstance(each, Repeating) and each.week is not None for each in timeline.periods())
+    resting = timeline.week(timeline.zone).get(timeline.otherwise, 0) if is_weekly else 0
+    eves = _MIDNIGHTS << MINUTES_A_DAY - 1
+    for rule, jobs in takers:
+        if jobs.dates_off != everywhere:
+            message = "is not carried over, since another CronHorizontalPodAutoscaler of the workload has other dates"
+            rule.draft.differs(message, "spec.excludeDates")
+        elif everywhere and resting & eves != eves:
+            message = (
+                f"the schedule asks for {timeline.otherwise} on those days, and not for the count of the day before"
+            )
+            rule.draft.differs(message, "spec.excludeDates")
+    return replace(timeline, fields={"exceptDates": everywhere}) if everywhere else timeline
