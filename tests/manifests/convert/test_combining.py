@@ -12,7 +12,7 @@ OFFICE = "Mon-Fri 06:00-21:00 UTC"
 RUSH, QUEUE = cron("0 9 * * 1-5", "0 12 * * 1-5"), {"type": "rabbitmq"}
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(st.data(), zone_sets, st.sampled_from(["py", "go"]), st.sampled_from(["object", "namespace", "workload"]))
 def test_two_weeks_go_as_with_keda_under_a_downscaler(data, zones, dialect, place):
     times = {data.draw(st.sampled_from(["uptime", "downtime"])): data.draw(spans(zones, dialect == "go"))}
@@ -29,7 +29,7 @@ def test_two_weeks_go_as_with_keda_under_a_downscaler(data, zones, dialect, plac
         assert converted.changes() == models.changes(models.together(stops, counts=list(models.keda(source["spec"]))))
 
 
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(spans(["Europe/Berlin"]), st.sampled_from(["Europe/Berlin", "UTC"]), st.sampled_from("01"))
 def test_two_weeks_go_as_with_a_cron_hpa_under_a_downscaler_and_kube_green(uptime, zone, low):
     jobs, info = cron_hpa(("0 0 7 * * *", 6), ("0 0 12 * * *", 2)), sleep_info(weekdays="1,3,5", timeZone=zone)

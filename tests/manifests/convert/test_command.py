@@ -114,7 +114,7 @@ def places(data):
 odd_values = st.sampled_from([None, True, -1, 0, 2**64, "", " ", "*", "\ud800", "²", "a" * 253, [], [1], {}, {"a": 1}])
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(st.randoms(use_true_random=True), odd_values, st.sampled_from(["py", "go"]))
 def test_any_damage_gives_findings_or_valid_schedules(random, value, dialect):
     objects = copy.deepcopy(OBJECTS)

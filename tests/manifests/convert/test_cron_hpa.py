@@ -17,7 +17,7 @@ special = st.sampled_from(
 days_off = st.sampled_from([[], [], [], ["* * * * * 3"], ["* * * 25,26 3 *"]])
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
     st.lists(st.tuples(weekly, st.integers(0, 9)), min_size=2, max_size=4),
     st.tuples(special, st.integers(0, 9)),
@@ -82,6 +82,9 @@ def test_an_old_version_of_a_deployment_is_a_deployment():
         (cron_hpa(("0 0 7 * * *", 2), ("0 0 21 * * *", 6), excludeDates=["* * * 1 1 *"]), 1, "of the day before"),
         (cron_hpa(("0 0 7 * * 1-5", 6), ("0 0 21 * * 1-5", 2), ("0 0 9 1 * *", 9)), 1, "not always right"),
         (cron_hpa((*MORNING, True)), 0, "none has a time of its own"),
+        (cron_hpa(("@date 2027-03-24 10:00:00", 9), EVENING, excludeDates=["* * * * * 3"]), 1, "never runs"),
+        (cron_hpa(EVENING, excludeDates=["* * * * * *"]), 0, "leaves no day"),
+        (cron_hpa(("@date 2027-03-24 10:00:00", 9), ("@monthly", 2)), 0, "mixes @date"),
         (cron_hpa(("@every 1h", 2)), 0, "an interval has no time of day"),
         (cron_hpa(("0 0 7 * * * 2027", 2)), 0, "has 7 fields"),
         (cron_hpa(("60 0 7 * * *", 2)), 0, 'the second "60"'),

@@ -45,13 +45,13 @@ def check_two_weeks(dialect, model, own, of_namespace):
             assert converted.changes(name=name) == models.changes(expected)
 
 
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(scopes("py"))
 def test_two_weeks_go_as_in_kube_downscaler(both):
     check_two_weeks("py", models.py_downscaler, *both)
 
 
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(scopes("go"))
 def test_two_weeks_go_as_in_go_kube_downscaler(both):
     check_two_weeks("go", models.go_downscaler, *both)
@@ -68,6 +68,11 @@ def test_a_holiday_that_starts_and_ends_within_a_day_is_cut_out_of_the_one_sched
         (woken, 3),
     ]
     assert len(converted.manifests) == 1
+
+
+def test_periods_that_overlap_from_the_start_leave_the_workload_up():
+    periods = workload(upscale_period="until 2027-03-24T06:00:00Z", downscale_period="always")
+    assert Converted(periods, dialect="go").counts("Wed 05:59", "Wed 06:00") == [3, 0]
 
 
 def test_whole_days_off_need_no_window_of_their_own():

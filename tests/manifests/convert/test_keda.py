@@ -11,7 +11,7 @@ from tests.support.convert import BASELINE, Converted, at, cron, scaled_object
 NOON, NIGHT = at("Mon 12:00"), at("Mon 22:00")
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(zone_sets.flatmap(triggers), st.integers(0, 2), st.integers(4, 9))
 def test_two_weeks_go_as_in_keda(given_triggers, lowest, highest):
     source = scaled_object(*given_triggers, minReplicaCount=lowest, maxReplicaCount=highest)

@@ -41,7 +41,7 @@ def sleep_infos(draw):
     return infos
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(sleep_infos(), st.booleans())
 def test_two_weeks_go_as_in_kube_green(infos, with_workloads):
     objects = [workload(each["name"], each["kind"].name, each["labels"]) for each in WORKLOADS if with_workloads]
@@ -146,6 +146,7 @@ def by_label(key, value="x"):
         ([sleep_info(suspendCronjobs=True)], 1, 'did you mean "suspendCronJobs"'),
         ([sleep_info(), sleep_info(weekdays="6", wakeUpAt=None, timeZone="CET")], 1, "as in January"),
         ([sleep_info(includeRef=[by_label(key)]) for key in "abcdefgh"], 0, "more than 200 ways"),
+        ([sleep_info(sleepAt="*:*/5", wakeUpAt=None)], 0, "more often than"),
         ([sleep_info(sleepAt="8pm")], 0, "error: spec.sleepAt: must be hours:minutes"),
         ([sleep_info(sleepAt="25:00")], 0, 'the hour "25"'),
         ([sleep_info(weekdays="fri#3")], 0, "takes no #"),

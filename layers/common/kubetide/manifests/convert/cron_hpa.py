@@ -11,7 +11,7 @@ from kubetide.cron.spans import MINUTE, MINUTES_A_DAY
 from kubetide.manifests.convert.rules import Job, Jobs, Rule, Selection
 from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, refusal
 from kubetide.manifests.convert.timeline import Interval
-from kubetide.manifests.convert.week import firings, repeats_weekly
+from kubetide.manifests.convert.week import WHOLE_WEEK, firings, minute_of_week, repeats_weekly
 from kubetide.manifests.convert.workloads import AutoscalerSpec, ForeignTargetRef, Workload
 from kubetide.manifests.target_kinds import HPA
 from kubetide.model.base import JsonObject, Replicas
@@ -76,6 +76,9 @@ def read_cron_hpa(
                     "an HPA takes no minimum of 0, but kubetide stops the workload", f"{job.field}.targetSize"
                 )
     timing = Jobs(zone, jobs, *_days_off(spec.exclude_dates, draft))
+    timing = timing._replace(jobs=[job for job in jobs if _ever_runs(job, timing, draft)])
+    if not timing.jobs:
+        raise refusal("leaves no day on which a job runs; remove the object or a pattern", "spec.excludeDates")
     return [Rule(draft, namespace, f"{namespace}.{source.metadata.name}", [Selection.named_by(target)], timing)]
 
 
@@ -99,6 +102,17 @@ def _job(job: _Job, field: str, zone: str, draft: Draft) -> Job | None:
         message = f"starts with the seconds, so the controller and the schedule read it as {quote(cron)}"
         draft.to_do(f'{message}; if you meant ordinary cron, put "0 " in front', f"{field}.schedule")
     return Job(field, job.target_size, parse_expression(cron), cron, second)
+
+
+def _ever_runs(job: Job, jobs: Jobs, draft: Draft) -> bool:
+    if isinstance(job.when, Interval):
+        wall = job.when.start.astimezone(load_zone(jobs.zone))
+        runs = not jobs.weekdays_off >> minute_of_week(wall) & 1 and f"{wall:%m-%d}" not in jobs.dates_off
+    else:
+        runs = bool((firings(job.when) if repeats_weekly(job.when) else WHOLE_WEEK) & ~jobs.weekdays_off)
+    if not runs:
+        draft.to_do("never runs, because of excludeDates", job.field)
+    return runs
 
 
 def _without_seconds(text: str) -> tuple[int, str]:

@@ -11,6 +11,7 @@ from kubetide.manifests.convert.rules import Job, Jobs, Rule
 from kubetide.manifests.convert.source import Draft, refusal
 from kubetide.manifests.convert.timeline import Interval, Layer, Repeating, Timeline, held, union
 from kubetide.manifests.convert.week import A_SUNDAY, FOUR_YEARS, firings, first_minute, latched, repeats_weekly
+from kubetide.model.limits import MAX_WINDOWS
 
 _MOST_JOBS_BY_DATE = 30  # each is compared with every other over four years
 _MIDNIGHTS = sum(1 << day * MINUTES_A_DAY for day in range(7))
@@ -32,34 +33,31 @@ class _Firing(NamedTuple):
 
 
 def timeline_of_jobs(takers: Sequence[tuple[Rule, Jobs]]) -> Timeline:
-    draft, zone = takers[0][0].draft, takers[0][1].zone
-    jobs = sorted(
-        ((job, rule, of) for rule, of in takers for job in of.jobs), key=lambda e: (e[0].second, e[0].replicas)
-    )
-    crons = [
-        _Firing(job, job.when, rule.draft, of.weekdays_off)
-        for job, rule, of in jobs
-        if isinstance(job.when, Expression)
-    ]
-    once = [Layer([job.when], job.replicas) for job, _, _ in jobs if isinstance(job.when, Interval)]
-    lowest = min((each.job.replicas for each in crons), default=None)
-    weekly = [(each, week) for each in crons if (week := each.week) is not None]
+    zone = takers[0][1].zone
+    jobs = [(job, rule.draft, of.weekdays_off) for rule, of in takers for job in of.jobs]
+    if len(jobs) > MAX_WINDOWS:
+        raise refusal(f"the workload has more than {MAX_WINDOWS} jobs; remove those that are over", "spec.jobs")
+    crons, actions = [], [Layer([Repeating(zone, 0)], "keep")]  # which gives the zone, if there are only dates
+    for job, draft, weekdays_off in sorted(jobs, key=lambda each: (each[0].second, each[0].replicas)):
+        if isinstance(job.when, Interval):
+            actions.append(Layer([job.when], job.replicas))
+        else:
+            crons.append(_Firing(job, job.when, draft, weekdays_off))
+            actions.append(Layer([Repeating(zone, crons[-1].week or 0)], job.replicas))
+    if not crons:
+        return held(Timeline("keep", actions), "baseline")
+    lowest = min(each.job.replicas for each in crons)
+    weekly = [(each, week) for each in crons if (week := each.week)]
     _name_collisions(weekly)
-    if len({job.replicas for job, _, _ in jobs}) == 1 and crons:
-        draft.differs(f"all set {lowest}, so kubetide keeps the workload there at all times", "spec.jobs")
+    if all(job.replicas == lowest for job, _, _ in jobs):
+        crons[0].draft.differs(f"all set {lowest}, so kubetide keeps the workload there at all times", "spec.jobs")
 
-    actions = Timeline("keep", [Layer([Repeating(zone, week)], each.job.replicas) for each, week in weekly] + once)
     if len(jobs) == len(crons) == 2 and (pair := _as_one_window(crons, zone)):
-        timeline = pair
-    elif lowest is None:
-        timeline = held(replace(actions, layers=[Layer([Repeating(zone, 0)], "keep"), *once]), "baseline")
-    elif len(weekly) == len(crons) and any(week for _, week in weekly):
-        timeline = held(actions, lowest)
-    elif once or not any(each.over_the_years() for each in crons):
-        raise refusal("mixes @date with jobs by month, or excludes the day of every job; write it by hand", "spec.jobs")
-    else:
-        timeline = _with_jobs_by_date(held(actions, lowest) if weekly else Timeline(lowest), crons, zone)
-    return _with_dates_off(timeline, takers)
+        return _with_dates_off(pair, takers)
+    timeline = held(Timeline("keep", actions), lowest) if weekly else Timeline(lowest)
+    if len(weekly) < len(crons) < len(jobs):
+        raise refusal("mixes @date with jobs by date or month; remove the one or the other", "spec.jobs")
+    return _with_dates_off(_with_jobs_by_date(timeline, crons, zone) if len(weekly) < len(crons) else timeline, takers)
 
 
 def _name_collisions(weekly: list[tuple[_Firing, int]]) -> None:
@@ -89,16 +87,17 @@ def _with_jobs_by_date(weekly: Timeline, crons: list[_Firing], zone: str) -> Tim
     fired = [each.over_the_years() for each in crons]
     fired = [minutes & ~union(fired[index + 1 :]) for index, minutes in enumerate(fired)]
     layers, everything = [layer for layer in weekly.layers if layer.then != weekly.otherwise], union(fired)
+    as_written = {each.cron: firings(each.cron, FOUR_YEARS) for each in crons}
     by_date = [(each, starts) for each, starts in zip(crons, fired, strict=True) if each.week is None and starts]
     for each, starts in sorted(by_date, key=lambda entry: entry[0].job.replicas):
         if each.job.replicas == weekly.otherwise and not weekly.layers:
             continue
-        right, written = _open(starts, everything & ~starts), firings(each.cron, FOUR_YEARS)
+        right, written = _open(starts, everything & ~starts), as_written[each.cron]
         ends = [other for other in crons if other.cron != each.cron]
-        wrong = [right ^ _open(written, firings(other.cron, FOUR_YEARS)) for other in ends]
         if not ends:
             raise refusal("has the same time as every other job; remove one", f"{each.job.field}.schedule")
-        end, off = min(zip(ends, wrong, strict=True), key=lambda entry: entry[1].bit_count())
+        wrong = ((other, right ^ _open(written, as_written[other.cron])) for other in ends)
+        end, off = min(wrong, key=lambda entry: entry[1].bit_count())
         if off:
             at = datetime.combine(A_SUNDAY, time()) + first_minute(off) * MINUTE
             message = f"lasts until {end.job.field} in the schedule, which is not always right, as on {at:%F at %R}"

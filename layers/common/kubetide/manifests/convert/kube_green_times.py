@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from kubetide.manifests.convert.rules import Rule, Sleep
+from kubetide.manifests.convert.source import refusal
 from kubetide.manifests.convert.timeline import Layer, Repeating, Timeline, union
 from kubetide.manifests.convert.week import MINUTES_A_WEEK, WHOLE_WEEK, latched, minutes_ahead, minutes_until, shifted
+from kubetide.model.limits import MAX_WINDOWS
 
 _MINUTES_TO_FALL_ASLEEP = 5  # longer than one, so that a late tick does not miss it
 
@@ -16,6 +18,10 @@ def timeline_of_sleeps(takers: Sequence[tuple[Rule, Sleep]]) -> Timeline:
         return Timeline(low, [Layer([Repeating(zone, latched(first.wakes, first.sleeps), first.written)], "baseline")])
     sleeps = [_moved(rule, sleep, zone) for rule, sleep in takers]
     starts, wakes = union(each.sleeps for each in sleeps), union(each.wakes for each in sleeps)
+    if starts.bit_count() > 7 * MAX_WINDOWS:
+        raise refusal(
+            f"is more often than the {MAX_WINDOWS} windows of a schedule allow; name the hours", "spec.sleepAt"
+        )
     for rule, sleep in takers:
         if not sleep.wakes:
             rule.draft.differs(f"is not set, so {_without_a_wake_up(bool(wakes))}", "spec.wakeUpAt")

@@ -159,8 +159,9 @@ def held(actions: Timeline, otherwise: Count) -> Timeline:
 
     usual = _steady(actions.week(zone))
     layers = list(as_timeline(usual).layers)
-    count: Count | None = None if usual else "baseline"
-    for start, end, week in actions.pieces():
+    pieces = actions.pieces()
+    count: Count | None = None if _steady(pieces[0].week) else "baseline"
+    for start, end, week in pieces:
         steady, acting = _steady(week), WHOLE_WEEK & ~week.get("keep", 0)
         first = min(start + minutes_until(acting, minute_of_week(start)) * MINUTE, end) if acting else end
         if start < first and count is not None:
