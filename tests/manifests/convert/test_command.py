@@ -62,7 +62,9 @@ def test_nothing_to_convert_is_a_failure(cli):
         "{apiVersion: extensions.tkestack.io/v1, kind: CronHPA}",
         "{apiVersion: autoscaling.cce.io/v2alpha1, kind: CronHorizontalPodAutoscaler}",
         "{apiVersion: autoscaling.crane.io/v1alpha1, kind: EffectiveHorizontalPodAutoscaler, spec: {crons: []}}",
+        "{apiVersion: zalando.org/v1, kind: ScalingSchedule}",
         "{apiVersion: example.test/v1, kind: SleepSchedule}",
+        "{apiVersion: kube-green.com/v1alpha1}",
     ],
 )
 def test_the_schedule_of_an_unknown_tool_is_named_and_fails_a_strict_run(cli, other):
@@ -71,6 +73,10 @@ def test_the_schedule_of_an_unknown_tool_is_named_and_fails_a_strict_run(cli, ot
     assert (ran.code, ran.err.count("is not converted")) == (0, 1)
     assert cli("convert", "-", "-n", "shop", "--strict", stdin=both).code == 1
     assert cli("convert", "-", stdin=other).code == 1
+
+
+def test_what_kubetide_reads_as_it_is_needs_no_conversion(cli):
+    assert cli("convert", ROOT / "examples/schedules", "-", "-n", "shop", "--strict", stdin=SLEEP_INFO).code == 0
 
 
 def test_the_flags_reach_the_downscaler(cli):

@@ -18,6 +18,7 @@ from kubetide.model.text import quote
 from kubetide.policy.targets import Kind
 
 _KINDS = {name: Kind.of(*resource) for name, resource in RESOURCES.items()}
+_HOLDING_BACK = {"exclude", "exclude-until", "force-uptime"}
 _ORDER = {SCALED_OBJECT.name: 0, "Namespace": 2}
 
 
@@ -104,11 +105,11 @@ class Downscaler:
             draft.to_do("are not read, since GoKubeDownscaler scales its ScaledObject instead", "metadata.annotations")
             return []
         # Annotations show that the controller was told to scale their kind, unless they only hold it back.
-        is_scaled = is_included or is_autoscaler or not own.times.keys() <= {"exclude", "exclude-until"}
+        is_scaled = is_included or is_autoscaler or not own.times.keys() <= _HOLDING_BACK
         timeline = downtime_of(own, inherited, self._options.dialect, draft) if is_scaled else None
         if is_included and not is_autoscaler and not self._leaves_namespace(key, timeline, inherited):
             return []
-        if ALWAYS in own.times.get("force-uptime", ()):
+        if is_scaled and ALWAYS in own.times.get("force-uptime", ()):
             timeline = timeline or Timeline("baseline")  # which wakes it, if it was left asleep
         if not (timeline or inherited):
             draft.to_do("nothing in the input ever scales it down, so it gets no schedule", "metadata.annotations")

@@ -16,7 +16,7 @@ from kubetide.manifests.convert.overlaps import Group, group_workloads
 from kubetide.manifests.convert.rules import Rule
 from kubetide.manifests.convert.source import Draft, Options, dig
 from kubetide.manifests.convert.workloads import Workload, index_objects
-from kubetide.manifests.kinds import is_ours
+from kubetide.manifests.general_pod_autoscaler import GPA_KIND
 from kubetide.manifests.metadata import API_VERSION
 from kubetide.manifests.read_schedule import read_schedule
 from kubetide.model.base import JsonObject
@@ -81,14 +81,15 @@ def _readers(
 
 def _seems_to_schedule(data: JsonObject) -> bool:
     """There are dozens of such tools, so this goes by the words in the kind and in the names of its fields."""
-    if not isinstance(kind := data.get("kind"), str) or is_ours(data):
+    kind, version = str(data.get("kind")), str(data.get("apiVersion"))
+    if kind == GPA_KIND or version == API_VERSION:
         return False
     is_timed = any(_BY_TIME.search(word) for word in (kind, *dig(data, "spec")) if "timeout" not in word.lower())
-    return bool(_SLEEPS.search(kind) or (_SCALES.search(kind) and is_timed))
+    return bool(_SLEEPS.search(kind) or version.startswith("kube-green.com/") or (_SCALES.search(kind) and is_timed))
 
 
 def _name_unknown_tool(data: JsonObject, draft: Draft) -> list[Rule]:
-    what = f"{quote(data['kind'])} of {quote(str(data.get('apiVersion', '')))}"
+    what = f"{quote(str(data.get('kind') or ''))} of {quote(str(data.get('apiVersion', '')))}"
     message = f"a {what} seems to scale by time, and is not converted; write its schedule by hand"
     draft.say(warning(UNKNOWN_TOOL, message, "kind"))
     return []
