@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kubetide.manifests.target_kinds import STATEFUL_SET
+from kubetide.manifests.target_kinds import CRON_JOB, STATEFUL_SET
 from tests.manifests.convert import models
 from tests.manifests.convert.strategies import instants, spans, zone_sets
 from tests.support.convert import BASELINE, MONDAY, Converted, at, downscaler, hpa, namespace, workload
@@ -142,6 +142,18 @@ def test_a_namespace_takes_only_the_included_kinds():
     objects = namespace(uptime=OFFICE), workload("db", "StatefulSet", exclude="false")
     assert Converted(*objects).replicas(NIGHT, "db", STATEFUL_SET) == BASELINE
     assert Converted(*objects, resources=("statefulsets",)).replicas(NIGHT, "db", STATEFUL_SET) == 0
+
+
+def test_go_suspends_a_cron_job_whatever_the_count():
+    shop = namespace(uptime=OFFICE, downscale_replicas="1")
+    converted = Converted(shop, dialect="go", resources=("deployments", "cronjobs"))
+    assert (converted.replicas(NIGHT), converted.replicas(NIGHT, kind=CRON_JOB)) == (1, 0)
+
+
+def test_go_leaves_a_workload_to_its_controller():
+    owned = workload(uptime=OFFICE)
+    owned["metadata"]["ownerReferences"] = [{"controller": True}]
+    assert [Converted(owned, dialect=dialect).replicas(NIGHT) for dialect in ("py", "go")] == [0, BASELINE]
 
 
 def test_an_annotated_autoscaler_stands_for_its_workload():

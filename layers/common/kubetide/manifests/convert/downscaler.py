@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
-from kubetide.manifests.convert.downscaler_rules import downtime_of, replicas_of
+from kubetide.manifests.convert.downscaler_rules import downtime_of
 from kubetide.manifests.convert.downscaler_scope import REPLICAS, Scope, annotation, read_scope, settings_of
 from kubetide.manifests.convert.rules import Downtime, Rule, Selection
 from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, refusal
 from kubetide.manifests.convert.timeline import ALWAYS, Timeline
 from kubetide.manifests.convert.workloads import RESOURCES, AutoscalerSpec, ForeignTargetRef, Workload, key_of, kind_of
-from kubetide.manifests.target_kinds import AUTOSCALER_VERSIONS, HPA, SCALED_OBJECT
+from kubetide.manifests.target_kinds import AUTOSCALER_VERSIONS, CRON_JOB, HPA, SCALED_OBJECT
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
 from kubetide.model.parsing import parse
@@ -19,6 +19,7 @@ from kubetide.policy.targets import Kind
 
 _KINDS = {name: Kind.of(*resource) for name, resource in RESOURCES.items()}
 _HOLDING_BACK = {"exclude", "exclude-until", "force-uptime"}
+_ANNOTATIONS = "metadata.annotations"
 _ORDER = {SCALED_OBJECT.name: 0, "Namespace": 2}
 
 
@@ -64,7 +65,7 @@ class Downscaler:
             message = "downscaler/ annotations of pods are not carried over; for force-uptime, use kubetide wake"
             draft.differs(message, "spec.template.metadata.annotations")
         if source.kind == "Pod":
-            draft.differs("is not carried over from a Pod; for force-uptime, use kubetide wake", "metadata.annotations")
+            draft.differs("is not carried over from a Pod; for force-uptime, use kubetide wake", _ANNOTATIONS)
             return []
         namespace = draft.namespace_of(source.metadata, self._options.namespace)
         kind = kind_of(source.api_version, source.kind)
@@ -75,22 +76,22 @@ class Downscaler:
             raise
 
     def _read_namespace(self, name: str, scope: Scope, draft: Draft) -> list[Rule]:
-        timeline = downtime_of(Scope(), scope, self._options.dialect, draft)
         resources = [each for each in self._options.resources if _KINDS[each] not in AUTOSCALER_VERSIONS]
-        if not (timeline and resources):
-            draft.to_do("it is never scaled down as a whole, so it gets no schedule", "metadata.annotations")
-            return []
-        self._name_a_rise(scope.replicas or 0, None, draft)
-        draft.to_do(
+        by_count = defaultdict[int, list[Selection]](list)
+        for each in resources:
+            kind, left_out = _KINDS[each], frozenset(self._left_out[name, _KINDS[each]])
+            by_count[self._low(kind, Scope(), scope)].append(Selection(RESOURCES[each][0], kind, excluded=left_out))
+        rules = []
+        for low, selections in by_count.items():
+            if timeline := downtime_of(Scope(), scope, low, self._options.dialect, draft):
+                self._name_a_rise(low, None, draft)
+                rules.append(Rule(draft, name, name, selections, Downtime(timeline)))
+        message = (
             f"the schedule takes all {' and '.join(resources)} (see --include-resources), and honours the "
-            "annotations only of those that are in the input",
-            "metadata.annotations",
+            "annotations only of those that are in the input"
         )
-        selections = [
-            Selection(RESOURCES[each][0], _KINDS[each], excluded=frozenset(self._left_out[name, _KINDS[each]]))
-            for each in resources
-        ]
-        return [Rule(draft, name, name, selections, Downtime(timeline))]
+        draft.to_do(message if rules else "it is never scaled down as a whole, so it gets no schedule", _ANNOTATIONS)
+        return rules
 
     def _read_workload(self, source: _Object, data: JsonObject, key: Workload, draft: Draft) -> list[Rule]:
         own, inherited = read_scope(data, self._options, draft), self._of_namespace.get(key.namespace, Scope())
@@ -101,30 +102,38 @@ class Downscaler:
             if not inherited and not draft.findings:
                 draft.to_do("it was scaled down by its Namespace or by a flag, and the input has neither", "metadata")
             return []
-        if key in self._paused and self._options.dialect == "go":
-            draft.to_do("are not read, since GoKubeDownscaler scales its ScaledObject instead", "metadata.annotations")
+        if self._options.dialect == "go" and (key in self._paused or _has_controller(data)):
+            why = "scales its ScaledObject instead" if key in self._paused else "leaves it to its controller"
+            draft.to_do(f"are not read, since GoKubeDownscaler {why}", _ANNOTATIONS)
             return []
         # Annotations show that the controller was told to scale their kind, unless they only hold it back.
         is_scaled = is_included or is_autoscaler or not own.times.keys() <= _HOLDING_BACK
-        timeline = downtime_of(own, inherited, self._options.dialect, draft) if is_scaled else None
+        low = self._low(key.kind, own, inherited)
+        timeline = downtime_of(own, inherited, low, self._options.dialect, draft) if is_scaled else None
         if is_included and not is_autoscaler and not self._leaves_namespace(key, timeline, inherited):
             return []
         if is_scaled and ALWAYS in own.times.get("force-uptime", ()):
             timeline = timeline or Timeline("baseline")  # which wakes it, if it was left asleep
         if not (timeline or inherited):
-            draft.to_do("nothing in the input ever scales it down, so it gets no schedule", "metadata.annotations")
+            draft.to_do("nothing in the input ever scales it down, so it gets no schedule", _ANNOTATIONS)
         target = _target(source, data, key.kind) if timeline or is_autoscaler else None
         if target and key.kind == SCALED_OBJECT:
             self._paused.add(workload := target.workload(key.namespace))
             self._left_out[key.namespace, workload.kind].add(workload.name)
         if not (timeline and target):
             return []
-        self._name_differences(key.kind, replicas_of(own, inherited), dig(data, "spec"), draft)
+        self._name_differences(key.kind, low, dig(data, "spec"), draft)
         timing = Downtime(timeline, pauses_keda=key.kind == SCALED_OBJECT)
         return [Rule(draft, key.namespace, f"{key.namespace}.{key.name}", [Selection.named_by(target)], timing)]
 
+    def _low(self, kind: Kind, own: Scope, inherited: Scope) -> int:
+        if kind == CRON_JOB and self._options.dialect == "go":  # it is suspended whatever the count
+            return 0
+        return (inherited.replicas or 0) if own.replicas is None else own.replicas
+
     def _leaves_namespace(self, key: Workload, timeline: Timeline | None, inherited: Scope) -> bool:
-        if timeline and timeline == downtime_of(Scope(), inherited, self._options.dialect, Draft()):
+        low = self._low(key.kind, Scope(), inherited)
+        if timeline and timeline == downtime_of(Scope(), inherited, low, self._options.dialect, Draft()):
             return False
         self._left_out[key.namespace, key.kind].add(key.name)
         return True
@@ -148,6 +157,11 @@ class Downscaler:
         if low and not (isinstance(replicas, int) and replicas >= low):
             message = f"kubetide also raises a workload to {low} if it has fewer, which the downscaler does not"
             draft.differs(message, annotation(REPLICAS[self._options.dialect]))
+
+
+def _has_controller(data: JsonObject) -> bool:
+    owners = dig(data, "metadata").get("ownerReferences")
+    return isinstance(owners, list) and any(dig(owner).get("controller") for owner in owners)
 
 
 def _target(source: _Object, data: JsonObject, kind: Kind) -> ForeignTargetRef:

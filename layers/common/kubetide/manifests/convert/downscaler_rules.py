@@ -7,10 +7,9 @@ from kubetide.manifests.convert.source import Draft
 from kubetide.manifests.convert.timeline import ALWAYS, Layer, Period, Timeline, held
 
 
-def downtime_of(own: Scope, of_namespace: Scope, dialect: str, draft: Draft) -> Timeline | None:
+def downtime_of(own: Scope, of_namespace: Scope, low: int, dialect: str, draft: Draft) -> Timeline | None:
     """None if it is never down."""
     settings = _in_go(own, of_namespace) if dialect == "go" else _in_python(own, of_namespace)
-    low = replicas_of(own, of_namespace)
     uptime, downtime = settings.get("uptime", [ALWAYS]), settings.get("downtime", [])
     wake, stop, forced_up, forced_down = (settings.get(name, []) for name in (*PERIODS, *FORCES))
     up = [*forced_up, *settings["exclude"], *settings["exclude-until"]]
@@ -29,10 +28,6 @@ def downtime_of(own: Scope, of_namespace: Scope, dialect: str, draft: Draft) -> 
     if dialect == "go":
         _name_what_go_leaves(settings, own.wakes_excluded or of_namespace.wakes_excluded, draft)
     return timeline
-
-
-def replicas_of(own: Scope, of_namespace: Scope) -> int:
-    return (of_namespace.replicas or 0) if own.replicas is None else own.replicas
 
 
 def _in_python(own: Scope, of_namespace: Scope) -> dict[str, list[Period]]:
