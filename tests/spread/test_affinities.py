@@ -3,10 +3,10 @@
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 
 from kubetide.model.errors import InvalidError
-from tests.support.spread import DYNAMIC, by, cluster, plan, random_request, randoms, request
+from tests.support.spread import AGGREGATED, DYNAMIC, by, cluster, plan, random_request, randoms, request
 
 CLUSTERS = [cluster("a", 2, region="eu"), cluster("b", 5, region="eu"), cluster("c", 5, region="us")]
 
@@ -52,3 +52,54 @@ def test_it_is_the_plan_of_the_first_group_that_has_one(random):
     with suppress(InvalidError):
         got = plan(body | {"placement": body["placement"] | {"clusterAffinities": terms}}).assigned
     assert got == expected
+
+
+def overflowing(first, *others):
+    (term,), spare = groups(first)["clusterAffinities"], groups(*others)["clusterAffinities"]
+    return {"clusterAffinities": [term | {"overflowAffinities": spare}]}
+
+
+@pytest.mark.parametrize("scheduling", [DYNAMIC, AGGREGATED])
+@pytest.mark.parametrize(
+    ("replicas", "current", "assigned"),
+    [
+        (2, {}, {"a": 2}),
+        (4, {}, {"a": 2, "c": 2}),
+        (9, {}, {"a": 2, "c": 5, "b": 2}),
+        (3, {"a": 2, "c": 5, "b": 2}, {"a": 2, "c": 1}),
+        (3, {"b": 1}, {"a": 2, "b": 1}),
+    ],
+)
+def test_overflow_groups_fill_in_order_and_empty_in_reverse(scheduling, replicas, current, assigned):
+    body = request(CLUSTERS, replicas, scheduling=scheduling, placement=overflowing("a", "c", "abc"), current=current)
+    assert plan(body).assigned == assigned
+
+
+def test_overflow_meets_the_constraints_and_needs_room():
+    def assigned(replicas, constraint, scheduling=DYNAMIC):
+        body = request(CLUSTERS, replicas, constraint, scheduling=scheduling, placement=overflowing("a", "bc"))
+        return plan(body).assigned
+
+    assert assigned(2, by("region", 2)) == {"a": 1, "c": 1}
+    assert assigned(2, by("cluster", 1, 1)) == {"a": 2}
+    assert assigned(3, by("cluster", 1, 1)) == {"b": 3}
+    with pytest.raises(InvalidError, match="overflowAffinities needs a strategy that respects room"):
+        assigned(2, by("cluster"), scheduling={})
+
+
+@settings(max_examples=60)
+@given(randoms)
+def test_a_group_grows_only_when_those_before_it_are_full(random):
+    spare = {name: random.randint(0, 4) for name in "abcdef"}
+    current = {name: random.choice([0, 0, 1, 3]) for name in spare}
+    room = {name: spare[name] + current[name] for name in spare}
+    replicas, tiers = random.randint(0, sum(room.values())), ("ab", "cd", "ef")
+    clusters, scheduling = [cluster(*each) for each in spare.items()], random.choice([DYNAMIC, AGGREGATED])
+    got = plan(request(clusters, replicas, scheduling=scheduling, placement=overflowing(*tiers), current=current))
+    shares = dict.fromkeys(spare, 0) | got.assigned
+    least, most = (current, room) if replicas >= sum(current.values()) else (dict.fromkeys(spare, 0), current)
+    assert sum(shares.values()) == replicas
+    assert all(least[name] <= shares[name] <= most[name] for name in spare)
+    for index, tier in enumerate(tiers):
+        if any(shares[name] > least[name] for name in tier):
+            assert all(shares[name] == most[name] for name in "".join(tiers[:index]))

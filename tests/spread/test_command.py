@@ -40,7 +40,7 @@ def test_plain_clusters_a_wrapped_placement_and_other_kinds(cli):
     ("text", "words"),
     [
         ("kind: PropagationPolicy\nspec:\n  placement:\n    workloadAffinity: {}", ":4: spec.placement.workloadAff"),
-        ("kind: PropagationPolicy\nspec: {}", "spec.placement: must be a mapping"),
+        ("kind: PropagationPolicy\nspec: {}", "spec: has neither a placement nor resourceSelectors"),
         ("{}\n---\napiVersion: kubetide.dev/v1\nkind: Clutser\nmetadata: {name: x}", ":4: kind: must be Cluster"),
         ("{}\n---\n{}", "2 placements"),
         ("{}\n---\nname: paris", 'two clusters are named "paris"'),

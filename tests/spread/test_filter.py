@@ -2,10 +2,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kubetide.model.parsing import parse
-from kubetide.model.taint import Taint, Toleration
+from kubetide.model.taint import Taint
 from kubetide.spread.clusters import SpreadCluster
 from kubetide.spread.matching import ClusterIndex, TolerationIndex
-from kubetide.spread.placement import StaticWeight
+from kubetide.spread.placement import ClusterToleration, StaticWeight
 from tests.support.spread import DYNAMIC, by, cluster, plan, request, static
 
 
@@ -101,8 +101,9 @@ def test_the_index_agrees_with_matching_one_by_one(all_traits, weighted):
 
 effects = st.sampled_from(["NoSchedule", "NoExecute"])
 maybe_word = st.sampled_from(["", "x", "y"])
-tolerations = st.builds(Toleration, key=words, value=maybe_word, effect=st.just("") | effects) | st.builds(
-    Toleration, key=maybe_word, operator=st.just("Exists"), effect=st.just("") | effects
+operators = st.sampled_from(["", "Equal", "Exists"])
+tolerations = st.builds(
+    ClusterToleration, key=maybe_word, operator=operators, value=maybe_word, effect=st.just("") | effects
 )
 
 

@@ -69,7 +69,7 @@ def test_registered_clusters_are_used_only_when_none_are_given():
         (request(ONE, 1, by("zone") | by("stage")), "spreadByField or spreadByLabel, not both"),
         (request(ONE, 1, {"spreadByField": "regions"}), 'did you mean "region"'),
         (request(ONE, 1, scheduling=static(a=0)), "weight: must be at least 1"),
-        (request(ONE, 1, placement={"workloadAffinity": {}}), "placement.workloadAffinity: unknown field"),
+        (request(ONE, 1, placement={"workloadAffinity": {}}), "placement.workloadAffinity: is not supported"),
         (request([*ONE, manifest("a")], 1), 'two clusters are named "a"'),
         (request([manifest("a", region=5)], 1), "clusters[0].spec.region: must be text"),
         (request([manifest("a", availableReplica=5)], 1), 'did you mean "availableReplicas"'),

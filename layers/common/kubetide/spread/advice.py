@@ -1,6 +1,7 @@
 """Warnings about a plan that is sound but may not be what was meant."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 
 from kubetide.model.findings import Finding, warning
 from kubetide.model.text import quote
@@ -15,13 +16,14 @@ _MOST_LISTED = 5
 
 def advise(request: SpreadRequest, selected: Sequence[Candidate], assigned: Mapping[str, int]) -> Iterator[Finding]:
     yield from _idle_weights(request.placement)
+    yield from islice(_odd_tolerations(request.placement), _MOST_LISTED)
     known = {cluster.name for cluster in request.clusters or ()}
     if unknown := [quote(name) for name, held in request.current.items() if held and name not in known]:
         message = f"not among the clusters, so their replicas count as lost: {listed(unknown)}"
         yield warning("unknown_cluster", message, "current")
     if crowded := [
         f"{quote(cluster.name)} gets {assigned[cluster.name]:,} and has room for {room:,}"
-        for cluster, _, room, _ in selected
+        for cluster, _, room, *_ in selected
         if assigned.get(cluster.name, 0) > room
     ]:
         message = f"{listed(crowded)}; only dynamicWeight and Aggregated heed availableReplicas"
@@ -29,7 +31,7 @@ def advise(request: SpreadRequest, selected: Sequence[Candidate], assigned: Mapp
     lasting = TolerationIndex(each for each in request.placement.cluster_tolerations if each.toleration_seconds is None)
     if on_borrowed_time := [
         quote(cluster.name)
-        for cluster, _, _, _ in selected
+        for cluster, *_ in selected
         if cluster.taints and any(each.effect == "NoExecute" and not lasting.tolerates(each) for each in cluster.taints)
     ]:
         message = (
@@ -41,6 +43,17 @@ def advise(request: SpreadRequest, selected: Sequence[Candidate], assigned: Mapp
 def listed(items: Sequence[str], separator: str = ", ") -> str:
     more = f"{separator}and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
     return separator.join(items[:_MOST_LISTED]) + more
+
+
+def _odd_tolerations(placement: Placement) -> Iterator[Finding]:
+    for index, each in enumerate(placement.cluster_tolerations):
+        field = f"placement.clusterTolerations[{index}]"
+        if each.operator == "Exists" and each.value:
+            yield warning("no_effect", "has no effect with operator Exists; remove it or use Equal", f"{field}.value")
+        elif each.operator != "Exists" and not each.key:
+            which = f"with the value {quote(each.value)}" if each.value else "without a value"
+            message = f"has no key, so it tolerates only taints {which}; for every value, write operator: Exists"
+            yield warning("toleration_without_key", message, field)
 
 
 def _idle_weights(placement: Placement) -> Iterator[Finding]:

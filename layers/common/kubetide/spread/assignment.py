@@ -1,6 +1,6 @@
 """The last step: give the selected clusters their shares, moving as few running replicas as it can."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
 
 from kubetide.spread.candidates import Candidate
@@ -30,11 +30,14 @@ def assign(
         for cluster in _in_tie_order(ranked, chosen, key)
     }
     growing = sum(held.values()) <= replicas
-    most = dict.fromkeys(chosen, replicas) if growing else held
-    if strategy is Strategy.AGGREGATED:
-        capacity = {cluster: ranked[cluster].room for cluster in chosen} if growing else held
-        most = _fewest_that_suffice(capacity, held if growing else {}, replicas)
-    shares = _divide(replicas, weights, held if growing else {}, most)
+    staying = held if growing else {}
+    capacity = {cluster: ranked[cluster].room for cluster in chosen} if growing else held
+    shares: dict[int, int] = {}
+    for tier, count in _tiers(ranked, capacity, staying, replicas):
+        most = dict.fromkeys(tier, count) if growing else tier
+        if strategy is Strategy.AGGREGATED:
+            most = _fewest_that_suffice(tier, {each: staying[each] for each in staying if each in tier}, count)
+        shares |= _divide(count, weights, staying, most)
 
     if not problem.meets_minimums(shares):
         needed = dict.fromkeys(_cover(problem, sorted(chosen, key=lambda cluster: cluster not in shares)), 1)
@@ -45,6 +48,21 @@ def assign(
         else:
             shares = _divide(replicas, weights, needed, needed | held)
     return dict(sorted(shares.items()))
+
+
+def _tiers(
+    ranked: Sequence[Candidate], capacity: Mapping[int, int], staying: Mapping[int, int], replicas: int
+) -> Iterator[tuple[dict[int, int], int]]:
+    """The capacities in each tier that gets replicas, and how many. One is filled before the next gets any more."""
+    left = replicas - sum(staying.values())
+    numbers = sorted({ranked[cluster].tier for cluster in capacity})
+    for number in numbers:
+        tier = {cluster: room for cluster, room in capacity.items() if ranked[cluster].tier == number}
+        kept = sum(count for cluster, count in staying.items() if cluster in tier)
+        more = left if number == numbers[-1] else min(left, sum(tier.values()) - kept)
+        left -= more
+        if kept + more:
+            yield tier, kept + more
 
 
 def _in_tie_order(ranked: Sequence[Candidate], chosen: Sequence[int], key: str) -> list[int]:

@@ -17,6 +17,7 @@ class Candidate(NamedTuple):
     held: int
     room: int
     static_weight: int
+    tier: int = 0  # 1 for the first of overflowAffinities, and so on
 
 
 class Filtered(NamedTuple):
@@ -34,10 +35,19 @@ def filter_clusters(
         position: f"is in {field}.exclude" if part == "exclude" else f"does not match {field}.{part}"
         for position, part in index.mismatches(affinity).items()
     }
+    tiers = dict[int, int]()
+    for tier, overflow in enumerate(
+        affinity.overflow_affinities if isinstance(affinity, ClusterAffinityTerm) else (), 1
+    ):
+        for position in reasons.keys() - index.mismatches(overflow).keys():
+            tiers[position] = tier
+            del reasons[position]
     tolerations = TolerationIndex(placement.cluster_tolerations)
     constraints = [(each.field, each.spread_by_label) for each in placement.spread_constraints]
     for position, cluster in enumerate(clusters):
-        if position not in reasons and (
+        if cluster.deleting:
+            reasons[position] = "is being deleted"
+        elif position not in reasons and (
             reason := _untolerated(cluster, tolerations, current) or _missing_value(cluster, constraints)
         ):
             reasons[position] = reason
@@ -56,13 +66,15 @@ def filter_clusters(
         elif needs_room and not room:
             filtered.dropped[cluster.name] = NO_ROOM
         else:
-            filtered.candidates.append(Candidate(cluster, held, room, weights.get(position, 1)))
+            filtered.candidates.append(Candidate(cluster, held, room, weights.get(position, 1), tiers.get(position, 0)))
     return filtered
 
 
 def rank(candidates: Iterable[Candidate]) -> list[Candidate]:
     """Best first. Equal ones keep the order given."""
-    return sorted(candidates, key=lambda each: (not each.held, -each.cluster.score, -each.static_weight, -each.room))
+    return sorted(
+        candidates, key=lambda each: (not each.held, each.tier, -each.cluster.score, -each.static_weight, -each.room)
+    )
 
 
 def groups_of(cluster: SpreadCluster, constraint: SpreadConstraint) -> list[str]:

@@ -25,6 +25,7 @@ class SpreadCluster(_Traits):
 
     name: ClusterName
     labels: dict[str, str] = Field(default_factory=dict)
+    deleting: bool = Field(default=False, exclude_if=lambda deleting: not deleting, description="It is left out.")
 
     def field_values(self, field: str) -> list[str]:
         """Its distinct values of provider, region or zone. An empty one is no value."""
@@ -39,6 +40,10 @@ class ClusterIdentity(Model):
 
     name: ClusterName
     labels: dict[str, str] = Field(default_factory=dict)
+
+
+class KarmadaClusterIdentity(ClusterIdentity):
+    deletion_timestamp: str | None = None
 
 
 class KubetideClusterSpec(_Traits):
@@ -68,6 +73,7 @@ class KubetideCluster(_Manifest):
 
 class KarmadaCluster(_Manifest):
     api_version: Literal["cluster.karmada.io/v1alpha1"]
+    metadata: KarmadaClusterIdentity
     spec: KarmadaClusterSpec = Field(default_factory=KarmadaClusterSpec)
 
 
@@ -92,6 +98,7 @@ def _flatten(manifest: _Manifest) -> SpreadCluster:
     traits = {name: getattr(manifest.spec, name) for name in _Traits.model_fields}
     if isinstance(manifest.spec, KarmadaClusterSpec) and manifest.spec.zone and not manifest.spec.zones:
         traits["zones"] = [manifest.spec.zone]
+    traits["deleting"] = isinstance(manifest, KarmadaCluster) and bool(manifest.metadata.deletion_timestamp)
     return SpreadCluster(name=manifest.metadata.name, labels=manifest.metadata.labels, **traits)
 
 

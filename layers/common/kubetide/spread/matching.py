@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import TypeAlias
 
 from kubetide.model.selectors import Requirement
@@ -92,7 +93,7 @@ class ClusterIndex:
         return mask_of(self._position_of[name] for name in names if name in self._position_of)
 
     def _only_in(self, zones: Iterable[str]) -> int:
-        """As in Karmada, `zone In` wants every zone of a cluster to be listed."""
+        """As in Karmada before 1.18, `zone In` wants every zone of a cluster to be listed."""
         unlisted = self._zone_counts
         for zone in set(zones):
             unlisted = unlisted.minus_one(self._fields.having("zone", zone))
@@ -127,6 +128,6 @@ class TolerationIndex:
     def tolerates(self, taint: Taint) -> bool:
         return any(
             (key, value, effect) in self._tolerated
-            for key, value in ((taint.key, taint.value), (taint.key, None), ("", None))
+            for key, value in product((taint.key, ""), (taint.value, None))
             for effect in (taint.effect, "")
         )

@@ -4,6 +4,7 @@ from enum import Enum, auto
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from kubetide.model.base import Model
 from kubetide.model.limits import MAX_CLUSTER_AFFINITIES, MAX_SPREAD_CONSTRAINTS
@@ -30,8 +31,28 @@ class ClusterAffinity(Model):
     field_selector: FieldSelector | None = None
 
 
-class ClusterAffinityTerm(ClusterAffinity):
+class NamedAffinity(ClusterAffinity):
     affinity_name: str = Field(min_length=1, max_length=253)
+
+
+class ClusterAffinityTerm(NamedAffinity):
+    overflow_affinities: list[NamedAffinity] = Field(
+        default_factory=list,
+        max_length=MAX_CLUSTER_AFFINITIES,
+        exclude_if=lambda groups: not groups,
+        description="More clusters. Each group gets only the replicas for which those before it have no room.",
+    )
+
+
+class ClusterToleration(Toleration):
+    """An empty key or effect matches any. With Exists, the value is ignored."""
+
+    @model_validator(mode="after")
+    def _operator_suits_key_and_value(self) -> Self:
+        """In place of the rule for pods, which Karmada does not apply."""
+        if not self.model_fields_set:
+            raise ValueError("is empty; give a key, or write operator: Exists to tolerate every taint")
+        return self
 
 
 class SpreadConstraint(Model):
@@ -98,9 +119,18 @@ class Placement(Model):
         exclude_if=lambda terms: not terms,
         description="In place of clusterAffinity. The first that can be met is used.",
     )
-    cluster_tolerations: list[Toleration] = Field(default_factory=list)
+    cluster_tolerations: list[ClusterToleration] = Field(default_factory=list)
     spread_constraints: list[SpreadConstraint] = Field(default_factory=list, max_length=MAX_SPREAD_CONSTRAINTS)
     replica_scheduling: ReplicaScheduling | None = Field(default=None, description="Absent: Duplicated.")
+    workload_affinity: SkipJsonSchema[None] = Field(default=None, exclude=True)
+
+    @field_validator("workload_affinity", mode="before")
+    @classmethod
+    def _is_not_supported(cls, _value: object) -> None:
+        raise ValueError(
+            "is not supported, because kubetide does not know where other workloads run; "
+            "remove it, and choose or exclude those clusters in clusterAffinity"
+        )
 
     @field_validator("spread_constraints")
     @classmethod
@@ -119,6 +149,8 @@ class Placement(Model):
         names = [each.affinity_name for each in self.cluster_affinities]
         for name in (name for name in names if names.count(name) > 1):
             raise ValueError(f"two of clusterAffinities are named {quote(name)}; rename one")
+        if any(each.overflow_affinities for each in self.cluster_affinities) and not self.strategy.is_capacity_bound:
+            raise ValueError("overflowAffinities needs a strategy that respects room; use dynamicWeight or Aggregated")
         return self
 
     @property

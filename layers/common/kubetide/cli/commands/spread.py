@@ -1,5 +1,6 @@
 """kubetide spread"""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, TypeVar
 
@@ -11,19 +12,20 @@ from kubetide.cli.output.printing import print_data, print_table, tell
 from kubetide.cli.reading.files import Document, read_documents, without_documents
 from kubetide.manifests.kinds import is_ours, is_schedule, is_taint_schedule
 from kubetide.model.errors import InvalidError
+from kubetide.model.findings import Finding
 from kubetide.model.limits import MAX_REPLICAS
 from kubetide.model.parsing import parse
-from kubetide.model.text import counted, quote
+from kubetide.model.text import counted, did_you_mean, quote
+from kubetide.spread.advice import listed
 from kubetide.spread.clusters import read_cluster
 from kubetide.spread.placement import Placement
 from kubetide.spread.plan import plan_spread
+from kubetide.spread.policy import POLICY_KINDS, names_of, read_policy
 from kubetide.spread.request import SpreadPlan, SpreadRequest
 
 app = typer.Typer()
 
 T = TypeVar("T")
-
-_POLICIES = ("PropagationPolicy", "ClusterPropagationPolicy")
 
 
 @app.command("spread")
@@ -38,6 +40,9 @@ def spread(
     best_effort: Annotated[
         bool, typer.Option("--best-effort", help="Lower a minGroups that exceeds the groups there are.")
     ] = False,
+    policy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Which PropagationPolicy to use, if the files hold several.")
+    ] = None,
     endpoint: Endpoint = None,
     output: Output = Format.TEXT,
 ) -> None:
@@ -48,7 +53,7 @@ def spread(
     body = {"replicas": replicas, "current": _read_counts(current or []), "key": key, "bestEffort": best_effort}
     documents = read_documents(filename)
     clusters, placements = _sort_out([document for document in documents if document.data != []])
-    body["placement"] = _the_placement(placements)
+    body["placement"] = _the_placement(placements if policy is None else _named(policy, placements))
     if clusters:
         refuse_given(call, "--endpoint", because="the files hold clusters, so the registered ones are not used")
         body["clusters"] = [_read(document, read_cluster) for document in clusters]
@@ -90,31 +95,60 @@ def _sort_out(documents: list[Document]) -> tuple[list[Document], list[Document]
             or (is_ours(data) and not (is_schedule(data) or is_taint_schedule(data)))
         ):
             clusters.append(document)
-        elif kind is None or kind in _POLICIES:
+        elif kind is None or kind in POLICY_KINDS:
             placements.append(document)
     if skipped := len(documents) - len(clusters) - len(placements):
         tell(f"skipped {counted(skipped, 'document')} of other kinds")
     return clusters, placements
 
 
+def _named(name: str, documents: list[Document]) -> list[Document]:
+    if named := [document for document in documents if name in _names(document)]:
+        return named
+    choices = _choices(documents)
+    fix = f"; they hold {listed(list(map(quote, choices)))}" if choices else "; leave out --policy"
+    raise InvalidError(f"the files hold no policy named {quote(name)}{did_you_mean(name, choices) or fix}")
+
+
+def _names(document: Document) -> list[str]:
+    return names_of(document.data) if _is_policy(document.data) else []
+
+
+def _choices(documents: list[Document]) -> list[str]:
+    """For each policy, the shortest value of --policy that picks it alone."""
+    names = list(map(_names, documents))
+    uses = Counter(name for each in names for name in each)
+    return list(filter(None, (next((name for name in each if uses[name] == 1), None) for each in names)))
+
+
+def _is_policy(data: object) -> bool:
+    return isinstance(data, dict) and data.get("kind") in POLICY_KINDS
+
+
 def _the_placement(documents: list[Document]) -> Placement:
     if not documents:
         raise InvalidError("the files hold no placement; add one, or a PropagationPolicy, with another -f")
-    placements = [_read(document, _read_placement) for document in documents]
-    if len(placements) > 1:
+    if len(documents) > 1:
+        fix = "give only one"
+        if choices := _choices(documents):
+            fix = f"pick a policy with --policy: {listed(list(map(quote, choices)))}"
+        else:
+            for document in documents:  # one may be a cluster with a typo, which its own error names
+                _read(document, _read_placement)
         places = " and ".join(f"{document.source}:{document.line}" for document in documents[:2])
-        raise InvalidError(f"the files hold {len(placements)} placements, such as {places}; give only one")
-    return placements[0]
+        raise InvalidError(f"the files hold {len(documents)} placements, such as {places}; {fix}")
+    placement, warnings = _read(documents[0], _read_placement)
+    for finding in warnings:
+        tell(f"warning: {documents[0].locate(finding)}")
+    return placement
 
 
-def _read_placement(data: Any) -> Placement:
-    if isinstance(data, dict) and data.get("kind") in _POLICIES:
-        spec = data.get("spec")
-        placement = spec.get("placement") if isinstance(spec, dict) else None
-        return parse(Placement, placement, under="spec.placement")
+def _read_placement(data: Any) -> tuple[Placement, list[Finding]]:
+    if _is_policy(data):
+        return read_policy(data)
     if isinstance(data, dict) and list(data) == ["placement"]:
-        return parse(Placement, data["placement"], under="placement")
-    return parse(Placement, data)
+        return parse(Placement, data["placement"], under="placement"), []
+    return parse(Placement, data), []
 
 
 def _read(document: Document, read: Callable[[Any], T]) -> T:
