@@ -10,6 +10,7 @@ from kubetide.policy.observed import Observed
 
 EXCLUDE = "kubetide.dev/exclude"
 PAUSE_UNTIL = "kubetide.dev/pause-until"
+ALLOW_VOLUME_DELETION = "kubetide.dev/allow-volume-deletion"
 NEVER, FOR_EVER = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)
 
 
@@ -17,31 +18,30 @@ def is_excluded(target: Observed) -> bool:
     """Raises ValueError for a typo in either annotation, which must not leave the target unprotected."""
     for annotations in target.annotations:
         for key in annotations.keys() - {EXCLUDE, PAUSE_UNTIL}:
-            if meant := _meant_by(key):
+            if meant := meant_by(key):
                 raise ValueError(f"the annotation {quote(key)}, here or on the Namespace, should be {meant}")
-    texts = _values(target, EXCLUDE)
-    for text in texts:
-        if text.strip().lower() not in ("true", "false"):
-            raise ValueError(f'the annotation {EXCLUDE} is {quote(text)}; write "true" or "false"')
-    return any(map(is_true, texts))
+    try:
+        return max(map(read_switch, _values(target, EXCLUDE)), default=False)
+    except ValueError as problem:
+        raise ValueError(f"the annotation {EXCLUDE} {problem}") from None
 
 
 def paused_until(target: Observed) -> datetime | None:
     """Raises ValueError if a value is not a time."""
     try:
-        return max(map(_time, _values(target, PAUSE_UNTIL)), default=None)
+        return max(map(read_time, _values(target, PAUSE_UNTIL)), default=None)
     except ValueError as problem:
         raise ValueError(f"the annotation {PAUSE_UNTIL}, here or on the Namespace, {problem}") from None
 
 
 def protected_until(annotations: Mapping[str, str]) -> datetime:
     """For what is no target, and so has nowhere to report a typo. Any typo protects."""
-    if any(map(_meant_by, annotations.keys() - {EXCLUDE, PAUSE_UNTIL})):
+    if any(map(meant_by, annotations.keys() - {EXCLUDE, PAUSE_UNTIL})):
         return FOR_EVER
     if annotations.get(EXCLUDE, "false").strip().lower() != "false":
         return FOR_EVER
     try:
-        return _time(annotations[PAUSE_UNTIL]) if PAUSE_UNTIL in annotations else NEVER
+        return read_time(annotations[PAUSE_UNTIL]) if PAUSE_UNTIL in annotations else NEVER
     except ValueError:
         return FOR_EVER
 
@@ -51,11 +51,17 @@ def is_true(text: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _meant_by(key: str) -> str | None:
+def meant_by(key: str) -> str | None:
     return near_miss(key, (EXCLUDE, PAUSE_UNTIL), likeness=0.9)
 
 
-def _time(text: str) -> datetime:
+def read_switch(text: str) -> bool:
+    if text.strip().lower() not in ("true", "false"):
+        raise ValueError(f'is {quote(text)}; write "true" or "false"')
+    return is_true(text)
+
+
+def read_time(text: str) -> datetime:
     return in_utc(check_year(parse_time(text)))
 
 

@@ -1,21 +1,24 @@
 """kubetide validate: check manifests before they reach a cluster."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from kubetide.adapters.environment import read_settings
+from kubetide.admission.conflicts import Workload, conflicts_among, is_autoscaler, is_workload, workload_of
 from kubetide.admission.fields import peek
+from kubetide.admission.horizontal import is_horizontal
+from kubetide.admission.origin import Written
 from kubetide.admission.settings import AdmissionSettings
 from kubetide.cli.arguments.options import Format
 from kubetide.cli.output.printing import print_data, say, say_workflow_command
-from kubetide.cli.output.validation import LocatedFinding, Report
+from kubetide.cli.output.validation import Report
 from kubetide.cli.reading.files import Document, FileProblem, no_documents, scan_documents
+from kubetide.cli.reading.kustomize import Origins
 from kubetide.manifests.judging import judge
 from kubetide.manifests.kinds import is_ours
-from kubetide.model.findings import Finding
 
 app = typer.Typer()
 
@@ -40,12 +43,12 @@ def validate(
     strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
     allow_empty: Annotated[bool, typer.Option("--allow-empty", help="Pass if there is no document at all.")] = False,
 ) -> None:
-    """Check autoscaling annotations, vertical pod autoscalers and kubetide's own manifests."""
+    """Check kubetide's manifests and annotations, HPAs, VPAs, and the settings of KEDA and Knative."""
     sources = [*(paths or []), *(files or [])]
     if not sources:
         raise typer.BadParameter("name a file or a folder, or - for standard input")
     report = _check(scan_documents(sources), read_settings(AdmissionSettings), defaults)
-    if not (report.checked or report.skipped or report.entries or allow_empty):
+    if not (report.checked or report.skipped or report.found or allow_empty):
         raise no_documents(sources)
     passed = not report.count("error") and not (strict and report.count("warning"))
     if output in (ReportFormat.JSON, ReportFormat.YAML):
@@ -61,33 +64,37 @@ def validate(
 
 
 def _check(scanned: Iterator[Document | FileProblem], settings: AdmissionSettings, defaults: bool) -> Report:
-    report, ours = Report(), list[Document]()
-    for each in scanned:
+    report, origins = Report(), Origins()
+    # Only what a check across files needs is kept, each with its position in the input.
+    ours, autoscalers, workloads = dict[int, Document](), dict[int, Document](), list[Workload]()
+    for position, each in enumerate(scanned):
         if isinstance(each, FileProblem):
-            report.entries.append(LocatedFinding(each.source, each.line, each.finding))
-            continue
-        checked, findings = _judge(each.data, settings, defaults)
-        report.add(each, findings, checked=checked)
-        ours += [each] if is_ours(each.data) else []
-    for document, finding in _dependency_errors(ours):
-        report.add_findings(document, [finding])
+            report.add_problem(position, each)
+        elif isinstance(each.data, list):  # such as a JSON Patch beside a kustomization
+            report.skipped += 1
+        elif is_ours(each.data):
+            report.checked += 1
+            ours[position] = each
+        else:
+            data = peek(each.data)
+            is_patch = is_horizontal(data) and origins.of(each.source).is_patch
+            checked, findings = judge(each.data, settings, apply_defaults=defaults, is_patch=is_patch)
+            report.checked += checked
+            report.skipped += not checked
+            report.add(position, each, findings)
+            if is_autoscaler(data):
+                autoscalers[position] = each
+            elif is_workload(data):
+                workloads.append(workload_of(data, origins.of(each.source)))
+    for position, finding in conflicts_among(_written(autoscalers, origins), workloads):
+        report.add(position, autoscalers[position], [finding])
+    if ours:
+        from kubetide.manifests.judging_together import judge_together  # other files need no cron rules
+
+        for position, findings in zip(ours, judge_together(list(_written(ours, origins).values())), strict=True):
+            report.add(position, ours[position], findings)
     return report
 
 
-def _dependency_errors(documents: Sequence[Document]) -> Iterator[tuple[Document, Finding]]:
-    if not any({"dependsOn", "requiredBy"} & peek(each.data, "spec").keys() for each in documents):
-        return
-    from kubetide.manifests.batch import check_dependencies, check_together  # other files need no cron rules
-    from kubetide.manifests.dependencies import DEPENDENCY_CODES
-
-    checked = check_together(each.data for each in documents)
-    check_dependencies(checked)
-    for document, each in zip(documents, checked, strict=True):
-        yield from ((document, finding) for finding in each.findings if finding.code in DEPENDENCY_CODES)
-
-
-def _judge(data: object, settings: AdmissionSettings, defaults: bool) -> tuple[bool, list[Finding]]:
-    """Whether any rules apply, and the findings."""
-    if isinstance(data, list):
-        return False, []  # such as a JSON Patch beside a kustomization
-    return judge(data, settings, apply_defaults=defaults)
+def _written(documents: Mapping[int, Document], origins: Origins) -> dict[int, Written]:
+    return {position: Written(each.data, origins.of(each.source), each.line) for position, each in documents.items()}

@@ -1,11 +1,12 @@
 """What `kubetide validate` found, as text, as data and as GitHub workflow commands."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from kubetide.admission.fields import group_and_kind, peek
 from kubetide.cli.reading.document import place
-from kubetide.cli.reading.files import STANDARD_INPUT, Document
+from kubetide.cli.reading.files import STANDARD_INPUT, Document, FileProblem
 from kubetide.model.base import JsonObject
 from kubetide.model.findings import Finding
 from kubetide.model.text import counted
@@ -47,28 +48,32 @@ class LocatedFinding(NamedTuple):
 
 @dataclass
 class Report:
-    entries: list[LocatedFinding] = field(default_factory=list)
+    found: dict[int, list[LocatedFinding]] = field(default_factory=dict)  # by position in the input
     checked: int = 0
     skipped: int = 0
 
-    def add(self, document: Document, findings: list[Finding], *, checked: bool) -> None:
-        self.checked += checked
-        self.skipped += not checked
-        self.add_findings(document, findings)
+    @property
+    def entries(self) -> list[LocatedFinding]:
+        """In the order of the input, whenever each was found."""
+        return [entry for _, entries in sorted(self.found.items()) for entry in sorted(entries, key=attrgetter("line"))]
 
-    def add_findings(self, document: Document, findings: list[Finding]) -> None:
+    def add_problem(self, position: int, problem: FileProblem) -> None:
+        self.found[position] = [LocatedFinding(*problem)]
+
+    def add(self, position: int, document: Document, findings: list[Finding]) -> None:
+        if not findings:
+            return
         _, kind = group_and_kind(peek(document.data))
         name = peek(document.data, "metadata").get("name")
-        entries = [
+        self.found.setdefault(position, []).extend(
             LocatedFinding(
                 document.source, document.line_for(finding), finding, kind, name if isinstance(name, str) else ""
             )
             for finding in findings
-        ]
-        self.entries += sorted(entries, key=lambda entry: entry.line)
+        )
 
     def count(self, severity: str) -> int:
-        return sum(entry.finding.severity == severity for entry in self.entries)
+        return sum(entry.finding.severity == severity for entries in self.found.values() for entry in entries)
 
     def summary(self) -> str:
         found = f"{counted(self.count('error'), 'error')}, {counted(self.count('warning'), 'warning')}"

@@ -1,10 +1,8 @@
 """The changes of a count that kubetide refuses, because they would delete data or could not be undone."""
 
 from kubetide.manifests.target_kinds import ELASTICSEARCH, NEVER_LOWERED
-from kubetide.policy.protection import is_true
+from kubetide.policy.protection import ALLOW_VOLUME_DELETION, is_true
 from kubetide.providers.kubernetes.rules.moves import Move
-
-ALLOW_VOLUME_DELETION = "kubetide.dev/allow-volume-deletion"
 
 
 def check_may_change(move: Move) -> None:
