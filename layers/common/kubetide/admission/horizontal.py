@@ -5,6 +5,7 @@ from kubetide.admission.keda_cron import check_cron_trigger
 from kubetide.model.base import JsonObject
 from kubetide.model.findings import Finding
 from kubetide.model.limits import MAX_REPLICAS
+from kubetide.model.parsing import describe
 
 HPA = ("autoscaling", "HorizontalPodAutoscaler")
 SCALED_OBJECT = ("keda.sh", "ScaledObject")
@@ -47,6 +48,9 @@ def _check(root: Field, *, whole: bool) -> None:
 
 
 def _check_bounds(least: Field, most: Field, default_maximum: int | None) -> None:
+    for field in (least, most):
+        if isinstance(field.value, str) and field.value.isdecimal():
+            field.error("invalid", f"must be a whole number, not {describe(field.value)}; remove the quotes")
     low, high = _count(least), _count(most, default_maximum)
     if high is None:
         return
@@ -60,13 +64,14 @@ def _check_bounds(least: Field, most: Field, default_maximum: int | None) -> Non
 
 def _check_idle(idle: Field, least: Field, default_minimum: int | None) -> None:
     count, low = _count(idle), _count(least, default_minimum)
-    if count is not None and low is not None and count >= low:
+    # KEDA takes a minimum of 0 for 1 here, but only if it is written.
+    if count is not None and low is not None and count >= (low or int(least.value == 0)):
         message = f"KEDA refuses {count}, as it is not below the minimum {low}; remove it, or raise minReplicaCount"
         idle.error("conflict", message, least)
 
 
 def _count(field: Field, default: int | None = None) -> int | None:
-    """None if it is not known. A value of another type may be a variable, and is left to schema validation."""
+    """None if it is not known. A value of another type may be a placeholder, and is left to schema validation."""
     if field.value is None:
         return default
     return field.value if type(field.value) is int and abs(field.value) <= MAX_REPLICAS else None

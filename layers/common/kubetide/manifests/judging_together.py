@@ -4,9 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from kubetide.admission.origin import Written
 from kubetide.manifests.batch import Checked, check_dependencies, check_together
-from kubetide.manifests.cluster_matching import Placer, choice_of
 from kubetide.manifests.judging import further_findings
 from kubetide.model.findings import Finding, warning
+from kubetide.spread.clusters import SpreadCluster
+from kubetide.spread.matching import ClusterIndex
+from kubetide.spread.placement import ClusterAffinity
 
 
 def judge_together(manifests: Sequence[Written]) -> list[list[Finding]]:
@@ -24,15 +26,13 @@ def _selecting_nothing(checked: Sequence[Checked]) -> Iterator[Checked]:
     clusters = [each.cluster for each in checked if each.kind == "cluster"]
     if not (clusters and all(clusters)):  # the labels of one with errors are not known
         return
-    # Not by name, since two of one name may be for different installations.
-    placer = Placer({str(index): cluster for index, cluster in enumerate(clusters) if cluster})
-    matches = dict[object, bool]()
+    index = ClusterIndex(
+        [SpreadCluster(name=each.metadata.name, labels=each.metadata.labels) for each in clusters if each]
+    )
     for each in checked:
-        if (schedule := each.any_schedule) and schedule.cluster_selector:
-            if (choice := choice_of(schedule)) not in matches:
-                matches[choice] = bool(placer.clusters_of(schedule))
-            if not matches[choice]:
-                yield each
+        selector = each.any_schedule.cluster_selector if each.any_schedule else None
+        if selector and not index.matching(ClusterAffinity(label_selector=selector)):
+            yield each
 
 
 def _weigh_duplicates(manifests: Sequence[Written], checked: Sequence[Checked]) -> None:

@@ -62,14 +62,18 @@ class ClusterIndex:
             left &= passing
         return failed
 
+    def matching(self, affinity: ClusterAffinity) -> int:
+        matched = self._everything
+        for _, passing in self._parts(affinity):
+            matched &= passing
+        return matched
+
     def weights(self, rules: Sequence[StaticWeight]) -> dict[int, int]:
         """The largest matching weight of each cluster that has one."""
         weights = {}
         left = self._everything
         for rule in sorted(rules, key=lambda rule: -rule.weight):
-            matched = left
-            for _, passing in self._parts(rule.target_cluster):
-                matched &= passing
+            matched = left & self.matching(rule.target_cluster)
             weights.update(dict.fromkeys(positions_in(matched), rule.weight))
             left ^= matched
         return weights
