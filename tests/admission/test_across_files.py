@@ -99,6 +99,8 @@ KATALYST = vpa(container("app", "cpu")) | {
         ([schedule(), schedule()], ["duplicate_name"]),
         ([schedule("dev"), cluster("dev")], []),
         ([schedule(clusterSelector={"matchLabels": {"env": "dev"}})], []),
+        ([schedule(exceptCalendars=["absent"])], ["unknown_calendar"]),
+        ([schedule(exceptCalendars=["off"]), written("kubetide.dev/v1", "Calendar", "off", None, dates=["12-24"])], []),
         ([schedule(dependsOn=["absent"])], ["unknown_schedule"]),
     ],
 )

@@ -58,6 +58,11 @@ def targeting(*targets):
         (scaled_object(triggers=[cron() | {"metricType": "Utilization"}]), "error invalid", "metricType"),
         (written("keda.sh/v1alpha1", "ScaledJob", triggers=[cron(end="@daily")]), "error invalid", "five fields"),
         (targeting(("v1", "Node")), "error unscalable_kind", "target a NodeGroup"),
+        (
+            schedule(targets=[{"apiVersion": "batch/v1", "kinds": ["CronJob", "Job"], "namespace": "shop"}]),
+            "warning unscalable_kind",
+            "spec.targets[0].kinds[1]",
+        ),
         (targeting(("v1", "Deployment")), "error unscalable_kind", "write apiVersion: apps/v1"),
         (targeting(("apps/v1", "Statefulset")), "error unscalable_kind", 'did you mean "StatefulSet"'),
         (targeting(("apps/v1", "Deployment"), ("apps/v1", "DaemonSet")), "warning unscalable_kind", "targets[1].kind"),

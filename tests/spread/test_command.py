@@ -32,8 +32,9 @@ def test_an_unmet_placement_fails_unless_best_effort(cli):
 
 def test_plain_clusters_a_wrapped_placement_and_other_kinds(cli):
     text = "name: a\n---\nplacement: {replicaScheduling: {}}\n---\n{apiVersion: v1, kind: Service}\n---\nname: b"
+    text += "\n---\n{apiVersion: kubetide.dev/v1, kind: Calendar}"
     ran = cli("spread", "-f", "-", "--replicas", 3, "-o", "json", stdin=text)
-    assert (ran.json["assigned"], ran.err) == ({"a": 2, "b": 1}, "skipped 1 document of other kinds\n")
+    assert (ran.json["assigned"], ran.err) == ({"a": 2, "b": 1}, "skipped 2 documents of other kinds\n")
 
 
 @pytest.mark.parametrize(

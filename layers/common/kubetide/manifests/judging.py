@@ -8,7 +8,7 @@ from kubetide.manifests.annotation_checks import check_own_annotations, has_own_
 from kubetide.manifests.kinds import check_manifest, is_ours
 from kubetide.manifests.unscalable_kinds import check_target_kinds
 from kubetide.model.base import JsonObject
-from kubetide.model.findings import Finding, error
+from kubetide.model.findings import Finding, error, errors_in
 from kubetide.model.parsing import describe
 
 
@@ -19,7 +19,7 @@ def judge(
     if not isinstance(data, dict):
         return False, [error("invalid", f"a manifest must be a mapping, not {describe(data)}")]
     if is_ours(data):
-        return True, check_manifest(data) + further_findings(data)
+        return True, with_further_findings(data, check_manifest(data))
     _, findings = validate_annotations(data, settings, apply_defaults=apply_defaults)
     findings += validate_vpa(data, settings) + check_horizontal(data, is_patch=is_patch)
     if has_own_annotations(data):
@@ -27,6 +27,7 @@ def judge(
     return has_annotation_rules(data, settings) or is_vpa(data) or is_horizontal(data), findings
 
 
-def further_findings(manifest: JsonObject) -> list[Finding]:
-    """What `apply` lets pass in one of kubetide's own manifests."""
-    return check_target_kinds(manifest) + check_own_annotations(manifest)
+def with_further_findings(manifest: JsonObject, findings: list[Finding]) -> list[Finding]:
+    """Adds what `apply` lets pass in one of kubetide's own manifests."""
+    refused = {field for each in errors_in(findings) for field in each.fields}
+    return findings + check_target_kinds(manifest, refused) + check_own_annotations(manifest)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kubetide.admission.origin import Written
 from kubetide.manifests.batch import Checked, check_dependencies, check_together
-from kubetide.manifests.judging import further_findings
+from kubetide.manifests.judging import with_further_findings
 from kubetide.model.findings import Finding, warning
 from kubetide.spread.clusters import SpreadCluster
 from kubetide.spread.matching import ClusterIndex
@@ -19,7 +19,7 @@ def judge_together(manifests: Sequence[Written]) -> list[list[Finding]]:
         message = "matches none of the Clusters in these files; fix it or their labels"
         each.findings.append(warning("no_cluster", message, "spec.clusterSelector"))
     _weigh_duplicates(manifests, checked)
-    return [each.findings + further_findings(each.data) for each in checked]
+    return [with_further_findings(each.data, each.findings) for each in checked]
 
 
 def _selecting_nothing(checked: Sequence[Checked]) -> Iterator[Checked]:

@@ -1,10 +1,10 @@
 """Targets that name, with its apiVersion, a kind that kubetide can scale in no cluster."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from kubetide.admission.fields import peek
 from kubetide.manifests.kinds import is_schedule
-from kubetide.manifests.target_kinds import AUTOSCALER_VERSIONS, BUILT_IN_VERSIONS
+from kubetide.manifests.target_kinds import BUILT_IN_VERSIONS
 from kubetide.model.base import JsonObject
 from kubetide.model.findings import Finding, error, warning
 from kubetide.model.limits import MAX_TARGETS
@@ -23,10 +23,10 @@ _KNOWN_GROUPS = {
         )
     ),
 }
-_REFUSED_ALREADY = ("HPA", *(kind.name for kind in AUTOSCALER_VERSIONS))
 _FIXES = {
     "Node": "for nodes, target a NodeGroup, an AutoScalingGroup or a NodePool, with no apiVersion",
     "NodePool": "for Karpenter's, remove the apiVersion and the namespace",
+    "HorizontalPodAutoscaler": "target the workload that it scales",
     "Namespace": "target the kinds of workload in it",
     "Pod": "target the workload that owns it",
     "Job": "target its CronJob",
@@ -36,12 +36,19 @@ _FIXES = {
 }
 
 
-def check_target_kinds(manifest: JsonObject) -> list[Finding]:
-    """Errors if the schedule has no other target. Otherwise it still works, so they are warnings."""
+def check_target_kinds(manifest: JsonObject, refused: Set[str]) -> list[Finding]:
+    """Errors if the schedule has no other target. Otherwise it still works, so they are warnings.
+
+    `refused` are the fields that have an error already.
+    """
     targets = list(_targets(manifest)) if is_schedule(manifest) else []
     problems = [(problem, field) for field, version, name in targets if (problem := _problem(version, name))]
     report = error if len(problems) == len(targets) else warning
-    return [report("unscalable_kind", problem, field) for problem, field in problems]
+    return [
+        report("unscalable_kind", problem, field)
+        for problem, field in problems
+        if refused.isdisjoint((field, field.rpartition(".")[0]))
+    ]
 
 
 def _targets(manifest: JsonObject) -> Iterator[tuple[str, object, object]]:
@@ -58,7 +65,7 @@ def _targets(manifest: JsonObject) -> Iterator[tuple[str, object, object]]:
 
 
 def _problem(version: object, name: object) -> str | None:
-    if not (version and isinstance(version, str) and isinstance(name, str)) or name in _REFUSED_ALREADY:
+    if not (version and isinstance(version, str) and isinstance(name, str)):
         return None
     kind = Kind.of(version, name)
     if kind.group not in _KNOWN_GROUPS or kind in BUILT_IN_VERSIONS:

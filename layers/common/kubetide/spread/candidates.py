@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from kubetide.model.text import quote
-from kubetide.spread.clusters import SpreadCluster
+from kubetide.spread.clusters import DeletedCluster, SpreadCluster
 from kubetide.spread.matching import ClusterIndex, TolerationIndex
 from kubetide.spread.placement import ClusterAffinity, ClusterAffinityTerm, Placement, SpreadConstraint, Strategy
 
@@ -45,7 +45,7 @@ def filter_clusters(
     tolerations = TolerationIndex(placement.cluster_tolerations)
     constraints = [(each.field, each.spread_by_label) for each in placement.spread_constraints]
     for position, cluster in enumerate(clusters):
-        if cluster.deleting:
+        if isinstance(cluster, DeletedCluster):
             reasons[position] = "is being deleted"
         elif position not in reasons and (
             reason := _untolerated(cluster, tolerations, current) or _missing_value(cluster, constraints)

@@ -25,7 +25,6 @@ class SpreadCluster(_Traits):
 
     name: ClusterName
     labels: dict[str, str] = Field(default_factory=dict)
-    deleting: bool = Field(default=False, exclude_if=lambda deleting: not deleting, description="It is left out.")
 
     def field_values(self, field: str) -> list[str]:
         """Its distinct values of provider, region or zone. An empty one is no value."""
@@ -33,6 +32,10 @@ class SpreadCluster(_Traits):
             return [zone for zone in dict.fromkeys(self.zones) if zone]
         value = self.region if field == "region" else self.provider
         return [value] if value else []
+
+
+class DeletedCluster(SpreadCluster):
+    """One that Karmada still lists, but no longer schedules to."""
 
 
 class ClusterIdentity(Model):
@@ -98,8 +101,9 @@ def _flatten(manifest: _Manifest) -> SpreadCluster:
     traits = {name: getattr(manifest.spec, name) for name in _Traits.model_fields}
     if isinstance(manifest.spec, KarmadaClusterSpec) and manifest.spec.zone and not manifest.spec.zones:
         traits["zones"] = [manifest.spec.zone]
-    traits["deleting"] = isinstance(manifest, KarmadaCluster) and bool(manifest.metadata.deletion_timestamp)
-    return SpreadCluster(name=manifest.metadata.name, labels=manifest.metadata.labels, **traits)
+    is_deleted = isinstance(manifest, KarmadaCluster) and manifest.metadata.deletion_timestamp
+    form = DeletedCluster if is_deleted else SpreadCluster
+    return form(name=manifest.metadata.name, labels=manifest.metadata.labels, **traits)
 
 
 ClusterOrManifest: TypeAlias = Annotated[
