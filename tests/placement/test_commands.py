@@ -21,6 +21,7 @@ from tests.support.manifests import ALWAYS, DIVIDED, TWO_REGIONS, cluster, place
 from tests.support.shop import Thing
 
 REGIONS = {"a": "eu", "b": "eu", "c": "us"}
+PRUNING = ("--set", "shop", "--prune")
 B_AND_C = {"matchExpressions": [{"key": "name", "operator": "In", "values": ["b", "c"]}]}
 
 
@@ -49,6 +50,11 @@ class Trio(Fleet):
 
     def place(self, total, flags=(), code=0, **spec):
         return self.apply(placed(total, self.namespace, **spec), flags=flags, code=code)
+
+    def plain(self, name, count):
+        return schedule(
+            name, clusters=list(REGIONS), targets=placed(1, self.namespace)["spec"]["targets"], otherwise=count
+        )
 
     @property
     def counts(self):
@@ -297,23 +303,75 @@ def test_a_renamed_schedule_takes_over_as_things_are(trio):
     assert (trio.names("schedule"), trio.apps["a"].baseline, trio.placement()["state"]) == (["checkout"], "2", "ready")
 
 
-@pytest.mark.parametrize("before", ["a plain schedule", "another name"])
-def test_a_cluster_that_only_the_predecessor_selected_is_lowered_last(trio, before):
+def take_over_b_and_c(trio, old):
+    """From a schedule that runs 4 in each cluster, where the baseline of `a` is 0."""
     trio.begin_at(0, 10, 10)
-    old = placed(12, trio.namespace, "old")
-    if before == "a plain schedule":
-        old = schedule("checkout", clusters=list(REGIONS), targets=old["spec"]["targets"], otherwise=4)
-    trio.apply(old, flags=("--set", "shop"))
+    trio.apply(trio.plain("old", 4), flags=("--set", "shop"))
+    trio.minutes(1)
+    trio.apply(old, flags=PRUNING)
     trio.minutes(2)
-    trio.cli("rebalance", "old")
-    trio.minutes()
     assert trio.counts == [4, 4, 4]
-    trio.place(12, flags=("--set", "shop", "--prune"), clusterSelector=B_AND_C)
-    trio.stuck = {"b"}
-    assert trio.lowest_ready() == 12
+    trio.place(12, flags=PRUNING, clusterSelector=B_AND_C)
+    trio.stuck = {"b", "c"}
+
+
+@pytest.mark.parametrize(("name", "is_placed"), [("checkout", False), ("old", False), ("old", True)])
+def test_a_cluster_that_only_the_predecessor_selected_is_lowered_last(trio, name, is_placed):
+    take_over_b_and_c(trio, placed(12, trio.namespace, name) if is_placed else trio.plain(name, 4))
+    assert trio.lowest_ready(2) == 12
     trio.stuck = set()
-    trio.minutes(6)
+    trio.minutes()
     assert (trio.counts, trio.apps["a"].traces, trio.names("schedule")) == ([0, 6, 6], [], ["checkout"])
+
+
+def test_a_takeover_waits_for_an_overridden_receiver_and_can_be_undone_or_deleted(trio):
+    take_over_b_and_c(trio, old := placed(12, trio.namespace, "old"))
+    trio.stuck = set()
+    sleep = trio.run("sleep", "--cluster", "b", "--for", "8h", "-o", "json").json["id"]
+    trio.minutes(3)
+    assert trio.counts == [4, 0, 6]
+    trio.run("delete", "override", sleep)
+    trio.stuck = {"b", "c"}
+    trio.apply(old, flags=PRUNING)
+    trio.minutes(2)
+    assert trio.counts == [4, 4, 6]
+    trio.run("delete", "schedule", "old")
+    trio.minutes(2)
+    assert trio.counts == [4, 10, 10]
+
+
+def test_a_placement_inherits_no_cluster_that_another_one_selects(trio):
+    trio.apply(trio.cluster("c", env="staging"), trio.plain("checkout", 4))
+    trio.minutes(1)
+    staging = placed(4, trio.namespace, "staging", clusterSelector={"matchLabels": {"env": "staging"}})
+    trio.apply(placed(8, trio.namespace), staging)
+    assert trio.lowest_ready(3) == 12
+
+
+def test_deleting_a_placement_that_never_ran_moves_only_what_it_holds(trio):
+    trio.apply(trio.plain("sale", 9))
+    trio.minutes(1)
+    trio.place(27, suspend=True)
+    trio.run("delete", "schedule", "checkout")
+    trio.cut_off("a")
+    assert (trio.lowest_ready(2), trio.names("schedule")) == (27, ["sale"])
+
+    trio.cut_off()
+    trio.apply(placed(27, trio.namespace, "sale", suspend=True))
+    trio.minutes(1)
+    assert "runs 27 replicas" in trio.run("delete", "schedule", "sale", code=1).err
+
+
+def test_the_room_of_a_cluster_includes_what_it_is_found_to_run(trio):
+    trio.apply(*(trio.cluster(name, availableReplicas=0) for name in REGIONS))
+    trio.cut_off("a")
+    weights = {"weightPreference": {"dynamicWeight": "AvailableReplicas"}}
+    trio.place(6, placement={"replicaScheduling": DIVIDED["replicaScheduling"] | weights})
+    trio.minutes(1)
+    assert "a is left out, since it cannot be read" in trio.placement()["message"]
+    trio.cut_off()
+    trio.minutes(3)
+    assert (trio.counts, trio.placement()["state"]) == ([2, 2, 2], "ready")
 
 
 def test_a_cluster_passes_from_one_placement_to_another(trio):
@@ -399,6 +457,7 @@ def test_a_suspended_placement_moves_nothing(settled, pods_start, monkeypatch):
     settled.run("taint", "cluster", "a", "first:NoExecute", "--wait")
     settled.place(12, suspend=True)
     settled.run("taint", "cluster", "a", "second:NoExecute", "--wait")
+    settled.run("taint", "cluster", "c", "busy:NoSchedule", "--wait")
     assert "suspended" in settled.run("taint", "cluster", "b", "upgrade:NoExecute", "--wait", code=1).err
     assert settled.counts == [0, 3, 3]
     assert "suspended" in settled.run("rebalance", "checkout", code=1).err

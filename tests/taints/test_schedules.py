@@ -333,3 +333,13 @@ def test_a_selector_chooses_what_the_api_server_would(nodes):
                 parse_selector(text)
 
     compare()
+
+
+def test_a_cluster_is_not_deleted_while_its_nodes_may_have_timed_taints(fleet, nodes):
+    nodes.add("gpu")
+    for taint, duration in (("long:NoSchedule", "9h"), ("short:NoSchedule", "1h")):
+        fleet.run("taint", "nodes", "gpu", taint, "--cluster", "dev", "--for", duration)
+    fleet.minute(61)
+    assert "have taints until 20" in fleet.run("delete", "cluster", "dev", code=1).err
+    publish(fleet.store, [put(Record("taints", "dev", "{]"), ANY_VERSION)])
+    assert "may have taints that are to end" in fleet.run("delete", "cluster", "dev", code=1).err

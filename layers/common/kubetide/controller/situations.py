@@ -25,7 +25,7 @@ class Situations:
         states: Mapping[str, ClusterState],
     ) -> None:
         """`times` are those of the observations."""
-        self.now, self._placements = now, configuration.placements
+        self.now = now
         self._states = {name: each for name, each in states.items() if name in configuration.clusters}
         self.observations, self._contacts = dict[str, Observations](), dict[str, Contact]()
         for name, each in observations.items():
@@ -67,7 +67,6 @@ class Situations:
             failover_after=schedule.failover_after,
             is_fault_ours=2 * len(self.unreachable) > len(self._registered),
             inherited=clusters.difference(placed.members.names, placed.shares.counts),
-            successor=self._placements.successor_of(placed, self.now) if placed.is_deleted else None,
         )
 
     def clusters_of(self, placed: Placed) -> frozenset[str]:
@@ -85,6 +84,8 @@ class Situations:
         """Whether the move rule would change nothing. This is much quicker than asking it."""
         shares, noteworthy = placed.shares, self._noteworthy.get(placed.name, {})
         if shares.since or shares.carried or shares.lower_until or not placed.is_decided(self.now):
+            return False
+        if placed.inherited(self._states):
             return False
         own = {cluster: why for cluster, why in noteworthy.items() if cluster in placed.clusters}
         return own == shares.left_out and placed.clusters.isdisjoint(self._errors) and shares is self.shares_of(placed)

@@ -19,7 +19,7 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     left_out, twins = _left_out(before, situation, failed), _twins(before, situation)
     left_out |= twins
     is_same = (situation.decided_for, left_out) == (before.decided_for, before.left_out)
-    is_same = is_same and not (before.wants_rebalance or before.looking_since)
+    is_same = is_same and not (before.wants_rebalance or before.looking_since or situation.inherited)
     if is_same and situation.total is not None:
         return before
     usable = _without(situation.observations, left_out)
@@ -27,7 +27,7 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     counts = dict.fromkeys(situation.inherited, 0) | before.counts
     counts = {name: count for name, count in counts.items() if name not in twins} if twins else counts
     old = as_if_placed(situation.total or 0, usable) if is_first else before.shares
-    rooms = _rooms(before, situation.members, old)
+    rooms = _rooms(before, situation.members, old, usable)
     left = {name: max(room - old.get(name, 0), 0) for name, (_, room) in rooms.items()}
     divider = Divider(situation.name, situation.placement, situation.members.with_available(left))
     away = set(divider.drained()).union(failed, (name for name in left_out if is_first or name in (*old, *before.away)))
@@ -41,13 +41,15 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
         division = divider.divide(situation.total, old, left_out, away, afresh=has_returned or before.wants_rebalance)
         if division.may_drain and any(counts.get(name) or name in old for name in away):
             division = division._replace(may_lower=True)
+        if division.problem and (name := min(situation.members.names.intersection(left_out), default=None)):
+            division = division._replace(problem=f"{division.problem}; {name} is left out, since {left_out[name]}")
     if is_same and (division.shares, division.may_lower) == (before.shares, before.may_lower):
         return before
 
     donors = old.keys() - division.shares.keys() if division.shares else set()
     needs_counts = donors and any(each.is_autoscaled for each in situation.observations.values())
-    has_newcomer = situation.members.names.difference(counts, left_out)  # which may be a twin, by a later look
-    if looks_first and (is_first or needs_counts or has_newcomer) and not _has_looked(before, situation):
+    has_newcomer = situation.members.names.difference(counts, () if is_first else left_out)  # which may be a twin
+    if looks_first and (needs_counts or has_newcomer or situation.inherited) and not _has_looked(before, situation):
         return before.model_copy(update={"looking_since": before.looking_since or situation.now})
     update = _of_division(before, division, old) | _of_carry(before, situation, division.shares, old, donors)
     return before.model_copy(
@@ -56,7 +58,7 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
             "decided_for": situation.decided_for,
             "total": sum(division.shares.values()) if situation.total is None else situation.total,
             "counts": counts,
-            "rooms": rooms,
+            "rooms": {name: room for name, room in rooms.items() if name in usable or room == before.rooms.get(name)},
             "left_out": left_out,
             "failed": failed,
             "away": sorted(away),
@@ -70,14 +72,17 @@ def _without(observations: Mapping[str, Observation], names: Collection[str]) ->
     return {name: each for name, each in observations.items() if name not in names} if names else observations
 
 
-def _rooms(before: Shares, members: Members, held: Mapping[str, int]) -> dict[str, list[int]]:
+def _rooms(
+    before: Shares, members: Members, shares: Mapping[str, int], observations: Mapping[str, Observation]
+) -> dict[str, list[int]]:
     """availableReplicas says how many more fit when it is written. What is placed after that uses it up."""
     rooms = {}
     for each in members.clusters if members.has_limits else ():
         if (available := each.available_replicas) is not None:
             known = before.rooms.get(each.name, [])
             is_known = len(known) == 2 and known[0] == available
-            rooms[each.name] = known if is_known else [available, available + held.get(each.name, 0)]
+            running = observations[each.name].running if each.name in observations else 0
+            rooms[each.name] = known if is_known else [available, available + max(shares.get(each.name, 0), running)]
     return rooms
 
 

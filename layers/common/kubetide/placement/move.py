@@ -71,7 +71,7 @@ class _Step(Generic[S]):
         now, shares, staying = self._situation.now, self._shares, self._counts.keys() - self._leaving.keys()
         evidence = {name: each for name, each in self._seen.items() if each.is_evidence and name in staying}
         evidence = {name: each for name, each in evidence.items() if self._situation.is_fresh(name)}
-        lowered = self._lowered(evidence) if shares.may_lower and not self._situation.successor else None
+        lowered = self._lowered(evidence) if shares.may_lower else None
         self._counts |= lowered or {}
         lower_until = None
         if lowered is not None and not all(map(self._is_set, self._counts)):
@@ -124,8 +124,6 @@ class _Step(Generic[S]):
     def _causes(self) -> Iterator[tuple[State, str]]:
         """Why it has not settled. An override is a cause only while it keeps another cluster from being lowered."""
         is_lowered = self._counts == self._ends
-        if self._situation.successor:
-            yield "starting", f"{self._situation.successor} takes over, and has yet to settle"
         for name, count in self._counts.items():
             end, seen, is_wanted = self._ends[name], self._seen.get(name), name in self._wanted
             if seen is None:

@@ -12,6 +12,9 @@ class ClusterShare(Model):
     ready: int | None = Field(description="As its last reconcile saw it. Null if it could not be read.")
     state: State
     reason: str = Field(description="Why it has no share, or is not at its share.")
+    drained: bool = Field(
+        default=False, exclude_if=lambda drained: not drained, description="By a taint that it does not tolerate."
+    )
 
 
 class PlacementStatus(Model):

@@ -91,8 +91,7 @@ class Situation:
     ready_timeout: timedelta
     failover_after: timedelta | None = None
     is_fault_ours: bool = False  # most clusters are unreachable
-    inherited: frozenset[str] = frozenset()  # not selected, but held from before its first division
-    successor: str | None = None  # of a deleted one: it has taken over some clusters, and has yet to settle
+    inherited: frozenset[str] = frozenset()  # not selected, but held by a predecessor or from before its first division
 
     def is_fresh(self, cluster: str) -> bool:
         contact = self.contacts.get(cluster)

@@ -134,10 +134,8 @@ class Decider:
 
     def claimants(self, target: Observed) -> list[Schedule]:
         found = self._all_claimants(target)
-        if placed := {each: each.share.precedence for each in found if each.share}:
-            first = min(placed.values())
-            found = [each for each in placed if placed[each] == first][: 1 if first else None]
-        return found
+        leaving = [each for each in found if each.share and each.share.is_leaving]
+        return leaving[:1] or [each for each in found if each.share] or found
 
     def passed_over(self, target: Observed) -> list[Schedule]:
         """The schedules that would claim it, but for a placement."""

@@ -30,7 +30,7 @@ class Share(NamedTuple):
     reason: str
     waits: str | None = None  # why this is not the end of it
     epoch: int = 0
-    precedence: int = 0  # among placements of one workload, the lowest decides
+    is_leaving: bool = False  # a cluster is let go before another placement gets it
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -14,6 +14,7 @@ from kubetide.model.findings import Finding, warning
 from kubetide.model.text import quote
 from kubetide.model.times import format_time
 from kubetide.policy.decision import Policy
+from kubetide.policy.schedule import EXPIRING
 from kubetide.registry.dependencies import check_dependencies
 from kubetide.registry.edits import Edit, Edited, EditReport, carry_out
 from kubetide.registry.placement_guards import check_placements
@@ -35,7 +36,7 @@ from kubetide.state.records import (
     encode,
     require,
 )
-from kubetide.state.timed_taints import StoredTimedTaints
+from kubetide.state.timed_taints import LOST, decode_timed_taints
 
 
 def delete_schedule(
@@ -98,13 +99,16 @@ def delete_cluster(
 
 
 def why_cluster_must_stay(store: Store, name: str, state: Record | None) -> str | None:
-    if not held_for(read_state(state)):
-        timed = decode_or_none(StoredTimedTaints, store.get(TIMED_TAINTS, name))
-        if not (timed and timed.node_expiries):
+    labels = held_for(read_state(state))
+    if labels <= {EXPIRING}:
+        expiries = decode_timed_taints(store.get(TIMED_TAINTS, name)).node_expiries
+        if not (labels or expiries):
             return None
-        what = f"nodes of the cluster {quote(name)} have taints until {format_time(max(timed.node_expiries))}"
-        return f"{what}; wait for that. --orphan deletes it now, and those taints then stay"
-    schedules = ", ".join(sorted(filter(None, held_for(read_state(state))))[:5]) or "a schedule"
+        end = max(expiries, default=LOST)
+        taints = "may have taints that are to end" if end == LOST else f"have taints until {format_time(end)}"
+        fix = "wait for that. --orphan deletes it now, and those taints then stay"
+        return f"nodes of the cluster {quote(name)} {taints}; {fix}"
+    schedules = ", ".join(sorted(filter(None, labels - {EXPIRING}))[:5]) or "a schedule"
     return (
         f"the cluster {quote(name)} has workloads held for {schedules}; delete or retarget its schedules and wait "
         "for a tick. --orphan deletes it now but loses their baselines: a workload that is at 0 stays at 0"

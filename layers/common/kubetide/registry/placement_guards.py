@@ -1,7 +1,7 @@
 """Refuses edits that would take a placed workload's replicas away unnoticed, and warns of what cannot be met."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from kubetide.adapters.deadline import Deadline
 from kubetide.manifests.placed import totals_of
@@ -10,6 +10,7 @@ from kubetide.model.findings import Finding, error, warning
 from kubetide.model.text import quote
 from kubetide.registry.edits import Edit
 from kubetide.spread.advice import listed
+from kubetide.state.cluster_state import held_for, read_states
 from kubetide.state.configuration import Configuration
 from kubetide.state.installation import Installation
 from kubetide.state.placed import Placed
@@ -63,11 +64,11 @@ def _rivalry(names: tuple[str, str], cluster: str, prefixes: Mapping[str, str]) 
 
 def _check_nothing_is_lost(installation: Installation, placed: Placed, after: Configuration) -> None:
     name, counts = placed.name, placed.shares.counts
-    if not counts or after.deleting.get(name) == "orphan" or (placed.is_deleted and name in after.deleting):
-        return
     if name in after.deleting:
-        if not _has_successor(placed, after, counts):
+        if not (after.deleting[name] == "orphan" or placed.is_deleted or name in after.placements.taken_over):
             _check_baselines(installation, placed)
+    elif not counts:
+        return
     elif name not in after.placements:
         what = f"without its placement, {quote(name)} would run its whole count in every cluster at once"
         raise ConflictError(f"{what}; to do that, add --force", code="needs_force")
@@ -76,15 +77,13 @@ def _check_nothing_is_lost(installation: Installation, placed: Placed, after: Co
         raise ConflictError(f"{what}; delete {quote(name)} first, or add --force", code="needs_force")
 
 
-def _has_successor(placed: Placed, after: Configuration, clusters: Collection[str]) -> bool:
-    """As when it is renamed."""
-    others = (each for each in after.placements.values() if each.shares.target == placed.shares.target)
-    return any(each.members.names.issuperset(clusters) for each in others)
-
-
 def _check_baselines(installation: Installation, placed: Placed) -> None:
     observations, running, baselines = installation.observations(), 0, 0
-    for cluster, count in placed.shares.counts.items():
+    counts = placed.shares.counts
+    if not counts:  # it may hold replicas all the same, from before it had a placement or lost its shares
+        states = read_states(installation.store)
+        counts = {cluster: 0 for cluster, state in states.items() if placed.schedule.label in held_for(state)}
+    for cluster, count in counts.items():
         seen = observations[cluster].placements.get(placed.name) if cluster in observations else None
         if not (seen and seen.left_out):
             running += max(count, seen.running if seen else 0)
@@ -100,7 +99,7 @@ def _check_baselines(installation: Installation, placed: Placed) -> None:
 def _drained(placed: Placed, after: Configuration) -> Iterator[Finding]:
     idle = (each for each in placed.members.tainted if not placed.shares.counts.get(each.name, True))
     names = [each.name for each in idle if any(taint.effect == "NoExecute" for taint in each.taints)]
-    if names and not _has_successor(placed, after, placed.shares.counts):
+    if names and placed.name not in after.placements.taken_over:
         yield warning(
             "drained", f"{quote(placed.name)} returns to its baseline in drained clusters too: {listed(names)}"
         )

@@ -1,6 +1,6 @@
 """Listing the placements, and dividing one afresh."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from kubetide.adapters.retries import Retries
@@ -9,6 +9,7 @@ from kubetide.controller.situations import Situations
 from kubetide.model.errors import ConflictError, NotFoundError
 from kubetide.model.paging import PageQuery, continue_from
 from kubetide.model.sizes import first_that_fit
+from kubetide.model.taint import Taint
 from kubetide.model.text import quote
 from kubetide.placement.division import Divider
 from kubetide.placement.move import at_its_end
@@ -96,7 +97,8 @@ def _status(placed: Placed, situations: Situations) -> PlacementStatus:
 
 
 def _clusters(shares: Shares, situation: Situation) -> Iterator[ClusterShare]:
-    members, wanted, reasons = situation.members.names, shares.wanted(), _why_no_share(shares, situation)
+    drained = Divider(situation.name, situation.placement, situation.members).drained()
+    members, wanted, reasons = situation.members.names, shares.wanted(), _why_no_share(shares, situation, drained)
     for name in sorted(members.union(shares.counts, situation.inherited)):
         share, seen = shares.shares.get(name, 0), situation.observations.get(name)
         told = shares.share_of(name, situation.now, is_current=True, is_released=name not in members)
@@ -109,14 +111,14 @@ def _clusters(shares: Shares, situation: Situation) -> Iterator[ClusterShare]:
             ready, is_above = seen.ready, (told.replicas or 0) > wanted.get(name, 0)
             state = _state_of(seen, share, is_above=is_above) if seen.epoch == shares.epoch else state
         reason = "; ".join(dict.fromkeys(filter(None, notes)))
-        yield ClusterShare(name=name, share=share, ready=ready, state=state, reason=reason)
+        yield ClusterShare(name=name, share=share, ready=ready, state=state, reason=reason, drained=name in drained)
 
 
-def _why_no_share(shares: Shares, situation: Situation) -> dict[str, list[str]]:
+def _why_no_share(shares: Shares, situation: Situation, drained: Mapping[str, Taint]) -> dict[str, list[str]]:
     """Also for a drained cluster that keeps its share, since it has nowhere to go."""
     reasons = {name: [why] for why, names in shares.not_selected.items() for name in names}
     reasons |= {name: [why] for name, why in shares.left_out.items()}
-    for name, taint in Divider(situation.name, situation.placement, situation.members).drained().items():
+    for name, taint in drained.items():
         reasons.setdefault(name, []).append(f"has the taint {taint}, which is not tolerated")
     others = situation.members.names.difference(shares.shares, reasons) if shares.shares else ()
     return reasons | {name: ["the last division gave it no replicas"] for name in others}

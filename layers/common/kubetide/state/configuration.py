@@ -128,7 +128,7 @@ class Configuration:
         placer = Placer(self.clusters)
         self.tainting = Tainting(versioned(TAINT_SCHEDULE), values[TIMED_TAINTS], placer)
         placed = (each for each in versioned(SCHEDULE) if each[0].placement and each[0].targets)
-        self.placements = Placements(placed, self._shares, placer, self._spread_cluster)
+        self.placements = Placements(placed, self.releasing(), self._shares, placer, self._spread_cluster)
         self._is_ordered = any(each.is_ordered for each in self._by_label.values())
         self._graphs: dict[tuple[int, ...], Graph] = {}
         self._broken = labels_of(each.name for each in self.schedules if each.errors)
@@ -171,7 +171,7 @@ class Configuration:
 
     def unused_shares(self) -> list[str]:
         """A schedule that cannot be read may well have a placement. A deleted one needs its shares to the end."""
-        unused = self._shares.keys() - self.placements.keys() - self.deleting.keys()
+        unused = self._shares.keys() - self.placements.keys() - (self.deleting.keys() - self.placements.taken_over)
         return sorted(name for name in unused if as_label(name) not in self._broken)
 
     def users_of(self, calendar: str) -> list[str]:

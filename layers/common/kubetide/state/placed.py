@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -13,9 +13,10 @@ from kubetide.placement.shares import NEXT_TICK
 from kubetide.placement.situation import Members
 from kubetide.policy.desired import DesiredCount
 from kubetide.policy.schedule import Schedule
-from kubetide.policy.states import SETTLED, State
+from kubetide.policy.states import State
 from kubetide.policy.timetable import Timetable
 from kubetide.spread.clusters import SpreadCluster
+from kubetide.state.cluster_state import held_for
 from kubetide.state.placements import StoredShares
 from kubetide.state.records import ClusterState
 
@@ -29,6 +30,8 @@ class Placed:
     is_deleted: bool  # it then has no members, and goes on until its clusters are back at their baselines
     members: Members
     shares: StoredShares
+    predecessors: frozenset[str] = frozenset()  # the labels of the deleted schedules that it takes over from
+    elsewhere: frozenset[str] = frozenset()  # the clusters where another schedule places the same workload
     selected_before: frozenset[str] = frozenset()  # if it is deleted, and has no shares that say where it ran
 
     @property
@@ -46,15 +49,19 @@ class Placed:
     def is_suspended(self) -> bool:
         return self.schedule.suspended and not self.is_deleted
 
+    @cached_property
+    def _inherits_from(self) -> frozenset[str]:
+        """From itself too, if it had no placement before or has lost its shares."""
+        return self.predecessors if self.shares.decided_for else self.predecessors | {self.schedule.label}
+
     def inherits(self, cluster: str, state: ClusterState) -> bool:
-        """Whether it holds a cluster that it does not select, from before it had a placement or lost its shares."""
-        is_unknown = not self.shares.decided_for and cluster not in self.clusters
-        return is_unknown and any(self.schedule.label in labels for labels in state.holds.values())
+        """Whether it has to let go a cluster that it does not know, since replicas may be held there."""
+        if not self._inherits_from or cluster in self.clusters or cluster in self.elsewhere:
+            return False
+        return not self._inherits_from.isdisjoint(held_for(state))
 
     def inherited(self, states: Mapping[str, ClusterState]) -> frozenset[str]:
-        return frozenset(
-            () if self.shares.decided_for else (name for name in states if self.inherits(name, states[name]))
-        )
+        return frozenset(name for name in (states if self._inherits_from else ()) if self.inherits(name, states[name]))
 
     def total(self, at: datetime) -> int | None:
         desired = self.schedule.timetable.verdict(at).desired if self.schedule.timetable else None
@@ -83,8 +90,6 @@ class Placed:
     def on(self, cluster: str, at: datetime) -> Schedule:
         """As that cluster obeys it: with its share in the place of the windows."""
         is_released = cluster not in self.members.names
-        # A cluster is let go before another placement gets it, but a renamed schedule takes over from its deleted self.
-        precedence = 1 if self.is_deleted else -1 if is_released else 0
         share = self.shares.share_of(cluster, at, is_current=self.is_decided(at), is_released=is_released)
         assert self.schedule.timetable
         total = self.schedule.timetable.verdict(at).desired
@@ -92,7 +97,7 @@ class Placed:
         count = None if share.replicas is None else DesiredCount(share.replicas, autoscaler_max=maximum)
         return replace(
             self.schedule,
-            share=share._replace(epoch=self.shares.epoch, precedence=precedence),
+            share=share._replace(epoch=self.shares.epoch, is_leaving=is_released),
             timetable=Timetable(self.schedule.timetable.zone, (), count),
             suspended=self.is_suspended,
         )
@@ -104,22 +109,40 @@ class Placements(dict[str, Placed]):
     def __init__(
         self,
         schedules: Iterable[tuple[Schedule, str, str | None]],
+        releasing: Sequence[Schedule],
         shares: Mapping[str, StoredShares],
         placer: Placer,
         spread_cluster: Callable[[str], SpreadCluster],
     ) -> None:
-        """Each schedule comes with its version, and how it is being deleted."""
+        """Each schedule comes with its version, and how it is being deleted. `releasing` has all deleted ones."""
         self._spread_cluster, self._placer = spread_cluster, placer
         self._members, self._traits = dict[object, Members](), dict[str, tuple[SpreadCluster, str]]()
         self._outside = defaultdict[str, list[Placed]](list)
-        for schedule, version, deleting in schedules:
+        given, live = list(schedules), defaultdict[str, list[Schedule]](list)
+        for schedule in (schedule for schedule, _, deleting in given if not deleting):
+            live[str(schedule.targets[0])].append(schedule)
+        predecessors = {each: self._predecessors(each, releasing) for same in live.values() for each in same}
+        self.taken_over = {each.name for found in predecessors.values() for each in found}
+        for schedule, version, deleting in given:
             target, own = str(schedule.targets[0]), shares.get(schedule.name)
             own = own if own and own.target == target else StoredShares(target=target)
-            if deleting == "orphan" or (deleting and own.decided_for and not own.counts):
+            if (
+                deleting == "orphan"
+                or schedule.name in self.taken_over
+                or (deleting and own.decided_for and not own.counts)
+            ):
                 continue
             members = Members([]) if deleting else self._members_of(schedule)
-            selected = self._members_of(schedule).names if deleting and not own.decided_for else frozenset()
-            self[schedule.name] = placed = Placed(schedule, version, bool(deleting), members, own, selected)
+            labels = frozenset(each.label for each in predecessors.get(schedule, ()))
+            others = live.get(target, ()) if labels or not own.decided_for else ()
+            elsewhere = frozenset[str]().union(
+                *(self._members_of(each).names for each in others if each is not schedule)
+            )
+            # The tick has begun to look, so it holds replicas somewhere. Its receivers may have no hold any more.
+            is_lost = deleting and own.looking_since and not own.decided_for
+            selected = self._members_of(schedule).names - elsewhere if is_lost else frozenset()
+            placed = Placed(schedule, version, bool(deleting), members, own, labels, elsewhere, selected)
+            self[schedule.name] = placed
             for cluster in () if placed.clusters is members.names else placed.clusters - members.names:
                 self._outside[cluster].append(placed)
 
@@ -127,17 +150,18 @@ class Placements(dict[str, Placed]):
         """Those that no longer select the cluster, and still decide its count."""
         return self._outside.get(cluster, [])
 
-    def successor_of(self, deleted: Placed, at: datetime) -> str | None:
-        """A placement of the same workload that has taken over some of its clusters, unless that has settled."""
-        heirs = (each for each in self.values() if each.shares.target == deleted.shares.target)
-        return next(
-            (
-                each.name
-                for each in heirs
-                if not each.members.names.isdisjoint(deleted.clusters) and each.state(at)[0] not in SETTLED
-            ),
-            None,
-        )
+    def _predecessors(self, schedule: Schedule, releasing: Sequence[Schedule]) -> list[Schedule]:
+        """The deleted schedules that may have claimed its workload in one of its clusters, as before a rename."""
+        own = schedule.targets[0]
+        return [
+            each
+            for each in releasing
+            if any(
+                target.kind == own.kind and target.name in (None, own.name) and target.reaches(own.namespaces[0], ())
+                for target in each.targets
+            )
+            and not self._members_of(schedule).names.isdisjoint(self._members_of(each).names)
+        ]
 
     def _members_of(self, schedule: Schedule) -> Members:
         if (choice := choice_of(schedule)) not in self._members:

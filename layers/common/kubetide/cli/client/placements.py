@@ -18,7 +18,7 @@ def drain_status(api: Api, clusters: Collection[str], *, evicts: bool) -> Status
     """Of the placements that use these clusters: whether they have left, or without `evicts` whether they settled."""
     placements = (parse(PlacementStatus, each) for each in api.items("/v1/placements"))
     concerned = [each for each in placements if any(row.name in clusters for row in each.clusters)]
-    items = [_leaving(each, clusters) if evicts else _whole(each) for each in concerned]
+    items = [_leaving(each, clusters) if evicts or each.suspended else _whole(each) for each in concerned]
     nothing = TargetStatus(state="ready", message="no placement uses these clusters, so nothing moves")
     return StatusReport(state=overall(items) or "ready", items=items or [nothing])
 
@@ -29,9 +29,9 @@ def _whole(placement: PlacementStatus) -> TargetStatus:
 
 def _leaving(placement: PlacementStatus, clusters: Collection[str]) -> TargetStatus:
     staying = [row for row in placement.clusters if row.name in clusters and row.state != "asleep"]
-    if placement.suspended and staying:
-        return _item(placement, "failed", placement.message)
-    if (placement.state == "waiting" and not placement.suspended) or (staying and placement.state not in SETTLED):
+    if placement.suspended:
+        return _item(placement, "failed" if any(row.drained for row in staying) else "ready", placement.message)
+    if placement.state == "waiting" or (staying and placement.state not in SETTLED):
         return _whole(placement)
     if not staying:
         return _item(placement, "ready", "; ".join(filter(None, ("it has left", placement.message))))
