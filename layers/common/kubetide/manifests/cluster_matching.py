@@ -47,6 +47,10 @@ class Placer:
         return [name for name, each in self._protected.items() if selector.matches(each.metadata.labels)]
 
     def _selected(self, selector: LabelSelector) -> list[str]:
-        labelled = (self._with_label.get(label, []) for label in selector.match_labels.items())
+        labelled = [self._with_label.get(label, []) for label in selector.match_labels.items()]
+        for each in (each for each in selector.match_expressions if each.operator == "In"):
+            labelled.append(
+                [name for value in dict.fromkeys(each.values) for name in self._with_label.get((each.key, value), ())]
+            )
         candidates = min(labelled, key=len, default=self._clusters)
         return [name for name in candidates if selector.matches(self._clusters[name].metadata.labels)]

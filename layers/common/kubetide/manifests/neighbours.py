@@ -49,7 +49,7 @@ class Neighbours:
                 ):
                     own, other = (inner, outer) if inner in self._given else (outer, inner)
                     is_new = own in self._given and own not in found and frozenset((own, other)) not in named
-                    if is_new and are_rivals(own, other):
+                    if is_new and own.name != other.name and are_rivals(own, other):
                         named.add(frozenset((own, other)))
                         found[own] = warning(OVERLAP, describe_rivals(own.name, other.name, target), "spec")
         return found
