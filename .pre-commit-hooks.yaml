@@ -1,6 +1,6 @@
 - id: kubetide-validate
   name: kubetide validate
-  description: Check autoscaling annotations, vertical pod autoscalers and kubetide manifests.
+  description: Check kubetide's manifests and annotations, HPAs, VPAs, and the settings of KEDA and Knative.
   entry: kubetide validate --allow-empty
   language: python
   types: [yaml]

@@ -6,7 +6,7 @@ sends every cluster. In the quiet minute every cluster had its pass in the minut
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.bench_order import settled_resync
@@ -45,7 +45,7 @@ def figures() -> Iterator[Figure]:
         yield Figure(f"a month for {clusters:,}", sum(parts.values()), "US dollars", detail)
 
 
-def _records(names: list[str]) -> Iterator[Record]:
+def records_of(names: list[str], calendars: Sequence[str] = ()) -> Iterator[Record]:
     now = datetime.now(UTC)
     for number, name in enumerate(names):
         manifests = [(CLUSTER, cluster(name, labels={"id": name, "env": "dev"}))]
@@ -54,6 +54,7 @@ def _records(names: list[str]) -> Iterator[Record]:
             start, end = (f"{(number + each) % 60} {(now.hour + later) % 24} * * mon-fri" for later in (6, 9))
             windows = [{"name": "day", "start": start, "end": end, "desiredReplicas": "baseline"}]
             where = {"clusters": [name]} if each % 2 else {"clusterSelector": {"matchLabels": {"id": name}}}
+            where |= {"exceptCalendars": [calendars[(number + each) % len(calendars)]]} if calendars else {}
             targets = [{"kind": "Deployment", "namespace": f"team-{each}"}]
             manifests.append(
                 (SCHEDULE, schedule(f"{name}-{each}", targets=targets, windows=windows, otherwise=0, **where))
@@ -65,7 +66,7 @@ def _records(names: list[str]) -> Iterator[Record]:
 
 def _filled(table: str, names: list[str]) -> Installation:
     installation = Installation(Settings(table=table))
-    installation.store.append(list(_records(names)))
+    installation.store.append(list(records_of(names)))
     publish(installation.store, [])
     return installation
 

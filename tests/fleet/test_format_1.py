@@ -32,6 +32,7 @@ SAMPLE = Path(__file__).parent / "format_1"
 ADDITIONS = SAMPLE.with_name("format_1_additions")  # a hold's second copy, KEDA's forced activation, remembered kinds
 READINESS = SAMPLE.with_name("format_1_readiness")  # progress, how a change ended, and the holds of operators' kinds
 PLACEMENT = SAMPLE.with_name("format_1_placement")  # a drain under autoscalers, TaintSchedules, and timed taints
+TEAMS = SAMPLE.with_name("format_1_teams")  # Calendars, the schedules that name them, and guard rails
 RIGHTS = SAMPLE.with_name("release_0_1_rights")
 
 
@@ -194,3 +195,11 @@ def test_a_move_and_timed_taints_go_on(store, plane, monkeypatch, tmp_path):
     plane.delete("/api/v1/nodes/format-1")
     assert [each["key"] for each in node["spec"]["taints"]] == ["node.kubernetes.io/not-ready"]
     assert not any(each["spec"].get("taints") for each in call(routes, "GET", "/v1/clusters")[1]["items"])
+
+
+def test_calendars_and_guard_rails_go_on(store):
+    store.append([Record(*json.loads(row).values()) for row in (TEAMS / "records.jsonl").read_text().splitlines()])
+    routes = Resolver(fleet_router(Installation(allow_local=True, now=partial(utc, "2027-12-24T15:00"))))
+    for target, items in json.loads((TEAMS / "replies.json").read_text()).items():
+        assert items
+        assert contains(call(routes, "GET", target)[1]["items"], items), target

@@ -118,6 +118,9 @@ def test_only_the_cli_gets_awscrt_which_boto3_would_load_at_each_cold_start(laye
 
 def test_pruning_leaves_the_data_that_is_read_late(layer):
     uses = [f"import boto3; boto3.client('{service}')" for service in BUILD["AWS_SERVICES"]]
+    uses.append(
+        "from kubetide.cron.public_holidays import *; assert 'Good Friday' in holidays_in('DE', 'BE', 2027).values()"
+    )
     assert layer.run(TRY_EACH, [*uses, "import zoneinfo; zoneinfo.ZoneInfo('Europe/Berlin')"]) == {}
 
 

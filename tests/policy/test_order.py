@@ -13,9 +13,11 @@ from kubetide.adapters.deadline import NO_DEADLINE
 from kubetide.controller.job import Job
 from kubetide.controller.reconcile import reconcile
 from kubetide.manifests.read_schedule import read_schedule
-from kubetide.policy.decision import Policy
+from kubetide.policy.decision import Decider, Policy
+from kubetide.policy.demand import order_of
 from kubetide.policy.graph import Graph
-from kubetide.policy.observed import Running
+from kubetide.policy.leads import BegunLeads
+from kubetide.policy.observed import Goal, Key, Running
 from kubetide.policy.progress import Progress
 from kubetide.policy.schedule import Schedule
 from kubetide.providers import catalog
@@ -230,6 +232,28 @@ def test_a_glob_matches_as_in_a_shell(glob, names):
     schedules = [Schedule(name, None) for name in names]
     graph = Graph([Schedule("x", None, required_by=(glob,)), *schedules])
     assert {name for name in names if graph.depends(name, "x")} == set(fnmatch.filter(names, glob))
+
+
+def test_a_dependency_is_needed_only_while_the_schedule_that_counts_runs_its_dependent():
+    def lamps(name, **spec):
+        targets = [{"apiVersion": VERSION, "kind": LAMP.name, "namespace": "shop", "name": spec.pop("lamp", "app")}]
+        return read_schedule(schedule(name, targets=targets, **spec))
+
+    world = World({"app": ["app"], "db": ["db"]})
+    shutdown = [{"from": "2027-03-01T00:00", "until": "2027-03-01T12:00", "desiredReplicas": 0}]
+    schedules = [
+        lamps("db", lamp="db", otherwise=0, lead="30m"),
+        lamps("app", dependsOn=["db"]),
+        lamps("shutdown", priority=1, windows=shutdown, otherwise="keep"),
+    ]
+    graph = Graph(schedules)
+    targets = [SlowLamps(world).observe_one(Key(LAMP, "shop", name), VERSION) for name in ("app", "db")]
+    targets = [replace(each, goal=Goal(0), running=Running(0, 0)) for each in targets]
+    for at, is_needed in (("11:29", False), ("11:30", True)):
+        decider = Decider(Policy("ours", schedules, graph=graph), utc(f"2027-03-01T{at}"))
+        needs = order_of(decider, targets, (), {}).needs()
+        assert any(key.name == "db" and need.is_now for key, need in needs.items()) == is_needed
+    assert len({tuple(BegunLeads(utc(f"2027-03-01T{at}")).of(graph, ())) for at in ("11:29", "11:30")}) == 2
 
 
 def test_a_deleted_glob_forms_no_cycle_with_its_successor():

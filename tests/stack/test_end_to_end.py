@@ -15,7 +15,7 @@ from testbed.proxy import proxy
 from testbed.template import ACCOUNT, Template, read_template
 from tests.support.deployed import CALLER, as_eks, deploy, store_kubeconfig
 from tests.support.iam import granted
-from tests.support.manifests import ALWAYS, cluster, schedule, taint_schedule
+from tests.support.manifests import ALWAYS, calendar, cluster, schedule, taint_schedule
 from tests.support.shop import Shop
 
 FAR_ACCOUNT = "210987654321"
@@ -177,6 +177,9 @@ def use_every_grant(fleet, prepared):
         assert "own" in fleet.request("POST", "/v1/spread/select", {"placement": {}, "replicas": 2})["excluded"]
         fleet.request("PUT", "/v1/taintschedules/t", taint_schedule(cluster=True, clusters=["far"]))
         fleet.request("POST", "/v1/taints/clusters", {"specs": ["busy-"], "selector": "env", "dryRun": True})
+        fleet.request("PUT", "/v1/calendars/berlin", calendar(dates=["01-01..12-31"]))
+        on_holiday = schedule(windows=[{"calendar": "berlin", "desiredReplicas": 7}])
+        assert fleet.request("POST", "/v1/cron/evaluate", {"schedule": on_holiday})["desiredReplicas"] == 7
         fleet.request("GET", "/v1/history")
         fleet.request("POST", "/v1/clusters/own/overrides", {"replicas": 0, "until": "2999-01-01T00:00Z"})
         fleet.request("DELETE", "/v1/schedules/night", status=202)

@@ -25,7 +25,12 @@ STORY = [
     "manage_fleet_put_taint_schedule",
     "manage_fleet_get_taint_schedule",
     "manage_fleet_list_taint_schedules",
+    "manage_fleet_put_calendar",
+    "manage_fleet_get_calendar",
+    "manage_fleet_list_calendars",
+    "manage_fleet_delete_calendar",
     "manage_fleet_check",
+    "manage_fleet_dry_run_override",
     "manage_fleet_add_override",
     "cron_tick_scheduler",
     "cron_tick_scheduled_event",
@@ -89,6 +94,9 @@ def test_a_stateless_sample_needs_no_setting(name):
 def test_what_the_schedule_samples_decide():
     assert [each["desiredReplicas"] for each in without_aws("cron_tick_plan")["decisions"]] == [0]
     assert without_aws("preview_schedule_evaluate")["atLeast"] == 8
+    assert without_aws("preview_schedule_holiday")["holidays"] == [
+        {"date": "2027-03-26", "name": "Good Friday (berlin)"}
+    ]
     assert len(without_aws("preview_schedule_week")["changes"]) == 1 + 5 * 4
 
 
@@ -113,6 +121,8 @@ def test_the_samples_that_need_a_store(prepared):
             bodies[name] = body_of(name, fleet.invoke(function_of(name), event))
             override = bodies[name].get("id", override)
     assert bodies["manage_fleet_check"]["ok"]
+    assert bodies["manage_fleet_get_calendar"]["status"]["nextDays"]
+    assert [each["to"] for each in bodies["manage_fleet_dry_run_override"]["results"]] == [0]
     assert bodies["cron_tick_scheduler"]["due"] == bodies["cron_tick_scheduled_event"]["due"] == ["prod-eu"]
     assert bodies["scale_cluster_message"] == {"batchItemFailures": []}
     assert (bodies["manage_fleet_explain"]["replicas"], bodies["manage_fleet_explain"]["baseline"]) == (0, 3)

@@ -38,6 +38,10 @@ def cluster(name, connection=None, labels=None, **spec):
     }
 
 
+def calendar(name="berlin", **spec):
+    return {"apiVersion": "kubetide.dev/v1", "kind": "Calendar", "metadata": {"name": name}, "spec": spec}
+
+
 DIVIDED = {"replicaScheduling": {"replicaSchedulingType": "Divided"}}
 TWO_REGIONS = DIVIDED | {"spreadConstraints": [{"spreadByField": "region", "minGroups": 2}]}
 

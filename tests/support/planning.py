@@ -81,8 +81,9 @@ class Scaled(Stored):
         return int(not spec.get("suspend")) if self.data["kind"] == "CronJob" else spec["replicas"]
 
     def plan(self, desired, installation="ours", *, adopt=False, **spec):
-        """`desired` is a count, "baseline", ("atLeast", count), or None for no schedule."""
+        """`desired` is a count, "baseline", ("atLeast", count), a window's counts, or None for no schedule."""
         count = dict([desired]) if isinstance(desired, tuple) else {"desiredReplicas": desired}
+        count = desired if isinstance(desired, dict) else count
         targets = [{"kind": self.data["kind"], "namespace": "shop"}]
         manifests = (
             [] if desired is None else [schedule(targets=targets, windows=[{"schedule": ALWAYS, **count}], **spec)]

@@ -223,6 +223,19 @@ def test_a_knative_service_is_scaled_through_the_revisions_that_get_traffic(shop
     assert old.is_as_created
 
 
+def test_autoscaler_max_is_the_max_scale_of_a_knative_revision(shop, service):
+    revision = shop.add(operators.revision(shop.name, "it", 1, min_scale="2"))
+    service.route(1)
+    window = {"schedule": "* * * * *", "atLeast": "200%", "autoscalerMax": 9}
+    shop.tick(
+        shop.always(None, targets=target(shop, "Service"))
+        | {"spec": {"targets": target(shop, "Service"), "windows": [window]}}
+    )
+    assert (revision.annotations[MIN_SCALE], revision.annotations["autoscaling.knative.dev/max-scale"]) == ("4", "9")
+    tick(shop, "Service", "baseline")
+    assert revision.is_as_created
+
+
 def test_an_idle_knative_service_is_ready_and_a_value_that_knative_would_refuse_is_not_written(fleet, shop, service):
     revision = shop.add(operators.revision(shop.name, "it", 1, activation_scale="2"))
     service.route(1)

@@ -14,7 +14,7 @@ from kubetide.model.errors import (
     KubetideError,
     MalformedError,
     NotFoundError,
-    RefusedError,
+    ProtectedError,
     TooLargeError,
     UpstreamError,
 )
@@ -24,7 +24,7 @@ from kubetide.model.text import quote
 
 _STATUSES = {
     MalformedError: 400,
-    RefusedError: 403,
+    ProtectedError: 403,
     NotFoundError: 404,
     ConflictError: 409,
     TooLargeError: 413,

@@ -12,8 +12,9 @@ from kubetide.adapters.deadline import Deadline
 from kubetide.api.dry_runs import asks_for_dry_run
 from kubetide.controller.from_store import RECONCILE_SECONDS, reconcile_registered
 from kubetide.controller.tick import Tick, tick
-from kubetide.manifests.batch import Checked
+from kubetide.manifests.calendar import unknown_calendars, with_calendars
 from kubetide.manifests.evaluation import evaluate
+from kubetide.manifests.kinds import is_calendar
 from kubetide.model.base import JsonObject, Model
 from kubetide.model.errors import InvalidError, KubetideError, MalformedError, TooLargeError
 from kubetide.model.findings import Finding, errors_in
@@ -116,7 +117,7 @@ def _decisions(installation: Installation, asked: DryRunEvent, deadline: Deadlin
     at = asked.at or installation.now()
     schedules: Iterable[tuple[Schedule, list[Finding]]]
     if asked.manifests:
-        schedules = _schedules_among(check_in_time(asked.manifests, deadline))
+        schedules = _schedules_among(asked.manifests, deadline)
     else:
         configuration = installation.configuration()
         tainting = configuration.tainting
@@ -140,10 +141,13 @@ def _decisions(installation: Installation, asked: DryRunEvent, deadline: Deadlin
     return {"at": format_time(at), "dryRun": True, "decisions": decisions}
 
 
-def _schedules_among(manifests: Iterable[Checked]) -> Iterator[tuple[Schedule, list[Finding]]]:
-    for each in manifests:
-        if each.any_schedule:
-            yield each.any_schedule, each.findings
+def _schedules_among(manifests: Sequence[JsonObject], deadline: Deadline) -> Iterator[tuple[Schedule, list[Finding]]]:
+    given = check_in_time(list(filter(is_calendar, manifests)), deadline)
+    calendars = {each.name: each.calendar for each in given if each.calendar}
+    for each in check_in_time(manifests, deadline):
+        if schedule := each.any_schedule:
+            missing = unknown_calendars(schedule, calendars, "in `manifests`")
+            yield with_calendars(schedule, calendars, ""), [*each.findings, *missing]
         elif each.findings:
             raise InvalidError.of(each.findings)
 

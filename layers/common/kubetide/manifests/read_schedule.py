@@ -144,6 +144,7 @@ def _schedule(source: _Source) -> Schedule:
         placement=spec.placement,
         failover_after=spec.failover_after,
         priority=spec.priority,
+        is_gpa=source.is_gpa,
         calendars=calendars_named(spec, spec.windows),
     )
 

@@ -41,10 +41,10 @@ class InvalidError(KubetideError):
         return cls(message, code=code, findings=findings if len(findings) <= MAX_FINDINGS else errors[:MAX_FINDINGS])
 
 
-class RefusedError(KubetideError):
-    """A guard rail forbids it, whoever asks."""
+class ProtectedError(KubetideError):
+    """The cluster's guard rail forbids it, whoever asks."""
 
-    code = "refused"
+    code = "protected"
 
 
 class NotFoundError(KubetideError):

@@ -1,8 +1,8 @@
 """Taints and tolerations, as nodes, pods, clusters and placements carry them."""
 
-from typing import Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from kubetide.model.base import Model
 from kubetide.model.names import LabelKey, LabelValue
@@ -30,14 +30,6 @@ class Toleration(Model):
     value: str = ""
     effect: Literal[Effect, ""] = ""
     toleration_seconds: int | None = None
-
-    @model_validator(mode="after")
-    def _operator_suits_key_and_value(self) -> Self:
-        if self.operator == "Exists" and self.value:
-            raise ValueError("operator Exists takes no value; remove the value or use Equal")
-        if self.operator != "Exists" and not self.key:
-            raise ValueError("a toleration without a key needs operator Exists")
-        return self
 
     def tolerates(self, taint: Taint) -> bool:
         return (

@@ -10,7 +10,9 @@ OVERLAP = "overlap"
 
 def are_rivals(one: Schedule, other: Schedule) -> bool:
     """With one priority the higher count wins, so neither has the hours that it shows."""
-    return one.priority == other.priority and _has_hours(one) and _has_hours(other) and _hours(one) != _hours(other)
+    if one.priority != other.priority or (one.is_gpa and other.is_gpa):
+        return False
+    return _has_hours(one) and _has_hours(other) and _hours(one) != _hours(other)
 
 
 def first_rivals(claimants: Sequence[Schedule]) -> tuple[Schedule, Schedule] | None:
@@ -22,7 +24,7 @@ def first_rivals(claimants: Sequence[Schedule]) -> tuple[Schedule, Schedule] | N
 
 
 def describe_rivals(one: str, other: str, what: object) -> str:
-    fix = "give one a higher priority, or leave these workloads out of the other"
+    fix = "give them different priorities, or leave these workloads out of one"
     return f"{one} and {other} both claim {what} with different hours, and the higher count wins; {fix}"
 
 

@@ -53,6 +53,7 @@ class Schedule:
     failover_after: timedelta | None = None
     share: Share | None = None  # with a placement, in the policy of one cluster
     priority: int = 0
+    is_gpa: bool = False  # a GeneralPodAutoscaler, which can have no priority
     calendars: Mapping[str, str] = field(default_factory=dict)  # their names, each with a field that has it
 
     @property

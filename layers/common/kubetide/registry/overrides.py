@@ -16,7 +16,7 @@ from kubetide.manifests.amounts import ReplicasOrBaseline
 from kubetide.manifests.cluster import Cluster
 from kubetide.model.base import Model
 from kubetide.model.duration import format_duration
-from kubetide.model.errors import InvalidError, NotFoundError, RefusedError
+from kubetide.model.errors import InvalidError, NotFoundError, ProtectedError
 from kubetide.model.findings import Finding, error
 from kubetide.model.names import ObjectName
 from kubetide.model.paging import PageQuery, continue_from
@@ -105,7 +105,7 @@ def add_override(
 def _within_guard_rails(override: StoredOverride, cluster: Cluster) -> StoredOverride:
     if why := why_ignored(override, cluster):
         fix = "`kubetide wake` is allowed; for more replicas, apply a schedule with atLeast"
-        raise RefusedError(f"{why}; {fix}", code="protected")
+        raise ProtectedError(f"{why}; {fix}")
     allowed = bounded(override, cluster)
     if cluster.spec.max_override and override.until - allowed.until > _CLOCKS_MAY_DIFFER:
         longest = f"{override.cluster} has maxOverride: {format_duration(cluster.spec.max_override)}"

@@ -48,8 +48,7 @@ class ClusterToleration(Toleration):
     """An empty key or effect matches any. With Exists, the value is ignored."""
 
     @model_validator(mode="after")
-    def _operator_suits_key_and_value(self) -> Self:
-        """In place of the rule for pods, which Karmada does not apply."""
+    def _is_not_empty(self) -> Self:
         if not self.model_fields_set:
             raise ValueError("is empty; give a key, or write operator: Exists to tolerate every taint")
         return self

@@ -58,7 +58,11 @@ def explain(
         ("Baseline", _baseline(told)),
         ("Autoscaler", told["autoscaler"]),
         ("Depends on", ", ".join(told.get("dependsOn", ()))),
-        *(("Desired", desired) for desired in told["wishes"] if told["wishes"][1:] or not decision["schedule"]),
+        *(
+            ("Desired", desired)
+            for desired in told["wishes"]
+            if told["wishes"][1:] or desired not in decision["reason"]
+        ),
         ("Winner", told.get("winner")),
         ("Next change", f"to {change['to']} at {change['at']} ({change['reason']})" if change else "none found"),
         ("Last reconcile", told["lastPass"] or "never"),
