@@ -19,6 +19,9 @@ _PLAUSIBLE: dict[str, list[Any]] = {
     **dict.fromkeys(("schedule", "start", "end"), _CRONS),
     **dict.fromkeys(("at", "from", "until"), _TIMES),
     "timezone": ["Europe/Berlin", "Australia/Lord_Howe", "Pacific/Kiritimati", "UTC"],
+    **{key: ["2027-05-07", "12-24..01-02"] for key in ("dates", "exceptDates", "workingDates")},
+    "country": ["DE", "US"],
+    "subdivision": ["BE", "NY"],
     "namespace": ["shop"],
     "namespaces": ["shop", "*", "s[a-z]?p"],
     "excludeNamespaces": ["kube-*"],
@@ -53,6 +56,8 @@ def before_call(context: Any, case: Any, kwargs: Any) -> None:
     if path and case.method.upper() != "PUT":  # earlier requests may have deleted or rewritten these
         _send_example("PUT /v1/clusters/{name}")
         _send_example("PUT /v1/schedules/{name}")
+    if case.path.startswith(("/v1/calendars/", "/v1/taintschedules/")):
+        _send_example(f"PUT {case.path}")
     if route in _EXAMPLES and chance.random() < 0.75:
         choices = _PLAUSIBLE | ({"schedule": ["office-hours"]} if "overrides" in route else {})
         case.body = _plausible(case.body, choices, chance)

@@ -30,7 +30,7 @@ kind: ScalingSchedule
 metadata: {name: default}
 spec:
   clusterSelector: {matchLabels: {env: dev}}
-  targets: [{kinds: [Deployment, StatefulSet, CronJob], namespaces: ["*"]}]
+  targets: [{kinds: [Deployment, StatefulSet, CronJob], namespaces: ["*"], excludeNamespaces: [ingress-nginx]}]
   windows: [{name: weekdays, schedule: "* * * * mon-fri", desiredReplicas: baseline}]
   otherwise: 0
 ---
@@ -41,7 +41,7 @@ spec:
   clusters: [dev]
   priority: 10
   timezone: Europe/Berlin
-  targets: [{kinds: [Deployment, StatefulSet], namespaceSelector: {matchLabels: {office: berlin}}}]
+  targets: [{kinds: [Deployment, StatefulSet, CronJob], namespaceSelector: {matchLabels: {office: berlin}}}]
   windows: [{name: day, start: "0 8 * * mon-fri", end: "0 20 * * mon-fri", desiredReplicas: baseline}]
   exceptCalendars: [berlin]
   otherwise: 0
@@ -53,7 +53,7 @@ spec:
   clusters: [dev]
   priority: 10
   timezone: America/New_York
-  targets: [{kinds: [Deployment, StatefulSet], namespaceSelector: {matchLabels: {office: new-york}}}]
+  targets: [{kinds: [Deployment, StatefulSet, CronJob], namespaceSelector: {matchLabels: {office: new-york}}}]
   windows: [{name: day, start: "0 7 * * mon-fri", end: "0 19 * * mon-fri", desiredReplicas: baseline}]
   exceptCalendars: [new-york]
   otherwise: "25%" # someone is always on call
@@ -65,7 +65,7 @@ spec:
   clusters: [dev]
   priority: 10
   timezone: Asia/Tokyo
-  targets: [{kinds: [Deployment, StatefulSet], namespaceSelector: {matchLabels: {office: tokyo}}}]
+  targets: [{kinds: [Deployment, StatefulSet, CronJob], namespaceSelector: {matchLabels: {office: tokyo}}}]
   windows: [{name: day, start: "0 9 * * mon-fri", end: "0 21 * * mon-fri", desiredReplicas: baseline}]
   exceptCalendars: [tokyo]
   otherwise: 0

@@ -231,3 +231,10 @@ def test_any_value_in_any_place_gives_a_report(cli, random, values):
         holder[key] = value
     ran = cli("validate", "-", "-o", "json", stdin="\n".join(map(json.dumps, documents)))
     assert (ran.code, ran.err) == (int(ran.json["errors"] > 0), "")
+
+
+def test_a_kustomization_gives_its_files_one_namespace_and_keeps_them_together(repository):
+    listing = {"namespace": "other", "resources": ["a.yaml", "b.yaml", "c.yaml"]}
+    files = {"kustomization.yaml": [listing], "a.yaml": [hpa()], "b.yaml": [hpa()], "c.yaml": [scaled_object()]}
+    files["c.yaml"][0]["metadata"]["namespace"] = "other"
+    assert repository(files) == ["b.yaml warning duplicate_name", f"c.yaml warning {TWO}"]

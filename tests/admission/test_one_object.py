@@ -51,7 +51,7 @@ def targeting(*targets):
         (triggered(timezone="Europe/Lisbo"), "error invalid", 'did you mean "Europe/Lisbon"'),
         (triggered(timezone=None, timeZone="UTC"), "error missing", 'is "timeZone" a typo'),
         (triggered(start=""), "error missing", "add it"),
-        (triggered(desiredReplicas="0"), "error invalid", "KEDA 2.16 and later"),
+        (triggered(desiredReplicas="0"), "warning invalid", "KEDA 2.16 and later"),
         (triggered(desiredReplicas="05"), "error invalid", "plain digits"),
         (triggered(desiredReplicas=5), "error invalid", "quote it"),
         (scaled_object(triggers=[cron() | {"useCachedMetrics": True}]), "error invalid", "useCachedMetrics"),

@@ -17,6 +17,7 @@ from tools.schemas import generated_files
 
 FILES = {
     "Cluster": "cluster",
+    "Calendar": "calendar",
     "ScalingSchedule": "scaling-schedule",
     "TaintSchedule": "taint-schedule",
     "GeneralPodAutoscaler": "general-pod-autoscaler",

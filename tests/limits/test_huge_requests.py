@@ -22,7 +22,7 @@ def fields_of(reply):
 WRONG = {
     "list entries": (EVALUATE, lambda: {"schedule": schedule(exceptDates=[0] * 2_500_000)}, "spec.exceptDates[0]"),
     "unknown keys": (EVALUATE, lambda: {"schedule": schedule(**keys(350_000, None))}, "spec[0_]"),
-    "both": (EVALUATE, lambda: {"schedule": schedule(targets=[keys(60)] * 10_000)}, "spec.targets[0].kind"),
+    "both": (EVALUATE, lambda: {"schedule": schedule(targets=[keys(60)] * 10_000)}, "spec.targets[0][0_]"),
     "one key": (EVALUATE, lambda: {"schedule": schedule(**{"\x7f" * 5_000_000: 1})}, "spec[\\x7f"),
     "labels": ("/v1/apply", lambda: {"manifests": [cluster("a", labels=keys(450_000))]}, "manifests[0].metadata"),
     "manifests": ("/v1/apply", lambda: {"manifests": [schedule(**keys(90))] * 6000}, "manifests[0].spec[0_]"),

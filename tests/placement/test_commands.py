@@ -297,6 +297,11 @@ def test_a_renamed_schedule_takes_over_as_things_are(trio):
     trio.apply(placed(12, trio.namespace, "old"), flags=("--set", "shop"))
     trio.minutes()
     assert "would both place one workload" in trio.place(12, code=1).err
+    parts = [placed(6, trio.namespace, name, clusterSelector={"matchLabels": {"name": name}}) for name in "ab"]
+    assert "none would wait for another's replicas" in trio.apply(*parts, flags=PRUNING, code=1).err
+    trio.place(12, flags=PRUNING, suspend=True)
+    trio.minutes(1)
+    assert "baselines add up to 6" in trio.run("delete", "schedule", "checkout", code=1).err
     trio.place(12, flags=("--set", "shop", "--prune"))
     for _ in range(4):
         assert "scaled" not in [each.action for each in trio.minutes(1)]
@@ -334,7 +339,7 @@ def test_a_takeover_waits_for_an_overridden_receiver_and_can_be_undone_or_delete
     trio.stuck = {"b", "c"}
     trio.apply(old, flags=PRUNING)
     trio.minutes(2)
-    assert trio.counts == [4, 4, 6]
+    assert trio.counts == [4, 2, 6]
     trio.run("delete", "schedule", "old")
     trio.minutes(2)
     assert trio.counts == [4, 10, 10]
@@ -360,6 +365,20 @@ def test_deleting_a_placement_that_never_ran_moves_only_what_it_holds(trio):
     trio.apply(placed(27, trio.namespace, "sale", suspend=True))
     trio.minutes(1)
     assert "runs 27 replicas" in trio.run("delete", "schedule", "sale", code=1).err
+
+
+def test_a_placement_inherits_nothing_from_a_schedule_that_held_only_other_workloads(trio):
+    other = Thing(trio.fronts["a"].plane, workloads.deployment(trio.namespace, "other", 3, labels={"tier": "dev"}))
+    targets = [{"kind": "Deployment", "namespace": trio.namespace, "selector": {"matchLabels": {"tier": "dev"}}}]
+    default, sale = schedule("default", clusters=list(REGIONS), targets=targets, otherwise=1), trio.plain("sale", 9)
+    trio.apply(default, sale, placed(8, trio.namespace, clusterSelector=B_AND_C))
+    trio.minutes(2)
+    other.annotate("kubetide.dev/pause-until", "2999-01-01T00:00Z")
+    trio.run("delete", "schedule", "default")
+    for _ in range(3):
+        trio.minutes(1)
+        assert trio.counts == [9, 4, 4]
+    assert trio.placement()["state"] == "ready"
 
 
 def test_the_room_of_a_cluster_includes_what_it_is_found_to_run(trio):

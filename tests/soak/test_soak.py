@@ -5,7 +5,6 @@ import math
 import pytest
 
 from kubetide.adapters.store.sqlite import SqliteStore
-from kubetide.policy.decision import Decider
 from kubetide.providers.kubernetes.provider import KubernetesProvider
 from testbed.control_plane import control_plane
 from testbed.soak.faults import REQUEST_FAULTS
@@ -66,13 +65,10 @@ def leaves_its_note_behind(monkeypatch):
 
 
 def lets_the_lowest_count_win(monkeypatch):
-    choose = Decider.choose
+    def lowest(proposals, baseline):
+        return min(proposals, key=lambda each: each.desired.resolve(baseline) if each.desired else math.inf)
 
-    def lowest(decider, namespace, claimants, baseline, need=None):
-        each = [choose(decider, namespace, [schedule], baseline) for schedule in claimants]
-        return min(each, key=lambda proposal: proposal.desired.resolve(baseline) if proposal.desired else math.inf)
-
-    monkeypatch.setattr(Decider, "choose", lowest)
+    monkeypatch.setattr("kubetide.policy.decision._winner", lowest)
 
 
 def never_removes_a_record(monkeypatch):

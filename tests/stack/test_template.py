@@ -57,6 +57,8 @@ def test_an_operator_may_do_all_but_change_the_registry_and_taints():
         "DELETE /v1/schedules/{name}",
         "PUT /v1/taintschedules/{name}",
         "DELETE /v1/taintschedules/{name}",
+        "PUT /v1/calendars/{name}",
+        "DELETE /v1/calendars/{name}",
         "POST /v1/placements/{name}/rebalance",
         "POST /v1/taints/clusters",
         "POST /v1/clusters/{name}/taints",

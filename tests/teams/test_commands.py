@@ -1,5 +1,6 @@
 """Calendars, wider targets, priorities and guard rails, through the commands and a real API server."""
 
+import os
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -37,7 +38,7 @@ def test_a_calendar_is_applied_edited_and_deleted(fleet, shop):
     fleet.apply(holiday)
     assert (fleet.minute().due, web.replicas, fleet.status("schedule", "s")["desiredReplicas"]) == (["dev"], 0, 0)
     explained = fleet.run("explain", "deploy/web", "--cluster", "dev", "-n", shop.name).out
-    assert "s: no window is active on a listed day (berlin), so 0" in explained
+    assert "s: no window is active on a special day (berlin), so 0" in explained
     assert fleet.run("get", "calendars").out.split()[-3:] == ["(berlin)", "s", "-"]
 
     assert '"s" would lose its days' in fleet.run("delete", "calendar", "berlin", code=1).err
@@ -176,10 +177,36 @@ def test_a_protected_cluster_is_lowered_by_no_override_and_no_selector(fleet, sh
     fleet.run("wake", "--cluster", "dev", "--for", "1h")
     assert fleet.run("spread", "-f", "-", "--replicas", 1, "-o", "json", stdin="{}").json["selected"] == ["dev"]
 
-    assert shop.tick(dev(protected=True), shop.always(0, clusterSelector=DEV))["s"]["action"] == "skipped"
     fleet.apply(shop.always(0, "nights", clusters=["dev"], targets=[shop.target(name="web")]))
     fleet.minute(61)
     assert web.replicas == 0
+
+
+def test_what_a_skipped_schedule_held_or_needs_runs_on_a_protected_cluster(fleet, shop):
+    app, database = shop.deployment("app"), shop.deployment("db")
+    manifests = [
+        shop.always(0, "app", clusterSelector=DEV, targets=[shop.target(name="app")], dependsOn=["db"]),
+        shop.always(None, "db", clusters=["dev"], targets=[shop.target(name="db")], otherwise=0),
+    ]
+    kubeconfig = os.environ["KUBECONFIG"]
+    shop.tick(dev(), *manifests, kubeconfig=kubeconfig)
+    assert app.replicas == 0
+    results = shop.tick(dev(protected=True), *manifests, kubeconfig=kubeconfig)
+    assert "app needs it, and skips this protected cluster" in results["db"]["reason"]
+    database.report_ready()
+    shop.tick(dev(protected=True), *manifests, kubeconfig=kubeconfig)
+    assert (app.replicas, database.replicas) == (3, 3)
+
+    manifests[0]["spec"]["exceptCalendars"] = ["berlin"]
+    fleet.apply(
+        dev(protected=True),
+        calendar(),
+        *manifests,
+        shop.always(5, "sale", clusters=["dev"], targets=[shop.target(name="app")]),
+    )
+    publish(fleet.store, [put(Record("calendar", "berlin", "{]"), ANY_VERSION)])
+    fleet.minute()
+    assert (app.replicas, database.replicas) == (5, 3)
 
 
 def test_max_override_bounds_new_overrides_and_old_ones(fleet, shop):
@@ -193,6 +220,9 @@ def test_max_override_bounds_new_overrides_and_old_ones(fleet, shop):
     assert web.replicas == 3
     fleet.minute(61)
     assert (web.replicas, fleet.request("GET", "/v1/overrides")["items"]) == (0, [])
+    fleet.apply(dev(maxOverride="3d"))
+    fleet.minute()
+    assert (web.replicas, "maxOverride=3d" in fleet.run("get", "clusters").out) == (0, True)
 
 
 @pytest.fixture
@@ -223,6 +253,9 @@ def test_an_override_says_what_it_affects_on_the_users_clock(fleet, shop, front,
     assert "1 workload will not follow it" in made.err
     assert f"the highest wins, which is override {wake['id']}" in made.err
     assert web.is_untouched
+    winner = fleet.run("explain", "deploy/web", "--cluster", "dev", "-n", shop.name, "-o", "json").json["winner"]
+    assert winner.startswith(f"override {wake['id']}")
+    assert winner.endswith("the highest override")
 
     front.hook = lambda request: failure(401)
     assert "what it affects is not known" in fleet.run(*sleep, shop.name).err

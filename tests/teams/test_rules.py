@@ -17,7 +17,7 @@ from kubetide.policy.desired import desired_count
 from kubetide.policy.schedule import Override
 from testbed.lambdas import LambdaContext, load_handler
 from tests.support.manifests import ALWAYS, calendar, cluster, gpa, schedule, taint_schedule
-from tests.support.planning import HELM_4, NOW, cron_job, deployment, hpa, keda
+from tests.support.planning import HELM_4, NOW, SCALE, cron_job, deployment, hpa, keda
 
 DAY = {"name": "day", "schedule": "* 8-19 * * *", "desiredReplicas": "baseline"}
 NIGHT = {"name": "night", "schedule": "* 0-7 * * *", "desiredReplicas": 0}
@@ -120,6 +120,24 @@ def test_a_percentage_follows_a_deploy_and_stops_nothing_that_may_run():
     assert (web.count, idle.count, idle.autoscalers[0].annotations, job.count) == (5, 2, {}, 1)
 
 
+def test_a_percentage_starts_nothing_that_rests_under_an_autoscaler():
+    for web in (deployment(0, hpa(4, 10)), deployment(0, keda(minReplicaCount=4, idleReplicaCount=0))):
+        assert web.tick("50%").writes == ()
+
+
+def test_a_count_that_is_raised_by_hand_above_a_percentage_is_not_multiplied():
+    web = deployment(3)
+    web.tick(("atLeast", "200%"))
+    web.edit(SCALE, replicas=7)
+    for desired in (("atLeast", "200%"), ("atLeast", "200%"), "baseline"):
+        web.tick(desired)
+        assert web.count == 7
+
+
+def test_a_stop_that_saves_no_count_says_so():
+    assert "its count of 3 is lost" in deployment(3).tick(0, otherwise="keep").warnings[0].message
+
+
 @pytest.mark.parametrize("otherwise", ["baseline", "keep"])
 @pytest.mark.parametrize(
     ("window", "bounds"),
@@ -127,7 +145,7 @@ def test_a_percentage_follows_a_deploy_and_stops_nothing_that_may_run():
         ({"desiredReplicas": 40, "autoscalerMax": 80}, [40, 80]),
         ({"desiredReplicas": "baseline", "autoscalerMax": 80}, [10, 80]),
         ({"desiredReplicas": "50%", "autoscalerMax": 6}, [5, 6]),
-        ({"atLeast": "300%", "autoscalerMax": 20}, [30, 30]),
+        ({"atLeast": "300%", "autoscalerMax": 30}, [30, 30]),
     ],
 )
 def test_autoscaler_max_lasts_for_its_window(window, bounds, otherwise):
@@ -144,6 +162,9 @@ def test_autoscaler_max_lasts_for_its_window(window, bounds, otherwise):
 def test_a_window_that_pins_an_autoscaler_gets_a_warning():
     (pinned,) = deployment(10, hpa(10, 35)).tick(40).warnings
     assert "from 10 to 35, and is now pinned at 40; give the window an autoscalerMax" in pinned.message
+    assert (
+        "pinned at 40" in deployment(10, hpa(10, 35)).tick({"atLeast": "400%", "autoscalerMax": 20}).warnings[0].message
+    )
     assert deployment(10, hpa(10, 35)).tick(34).warnings == deployment(10, hpa(10, 10)).tick(40).warnings == ()
 
 
@@ -152,8 +173,11 @@ def test_a_window_that_pins_an_autoscaler_gets_a_warning():
     [
         (calendar(holidays=[{"country": "Germny"}]), "did you mean DE (Germany)"),
         (calendar(holidays=[{"country": "DE", "subdivision": "Bayren"}]), "did you mean BY (Bayern)"),
-        (calendar(holidays=[{"country": "DE", "subdivision": "QQ"}]), "it has BB, BE, BW"),
+        (calendar(holidays=[{"country": "DE", "subdivision": "QQ"}]), "it has BB (Brandenburg), BE (Berlin)"),
         (calendar(holidays=[{"country": False}]), "quote"),
+        (calendar(holidays=[{"country": "DR"}]), "DE (Germany)"),
+        (calendar(holidays=[{"country": "DE-BE"}]), 'write country: DE and subdivision: "BE"'),
+        (calendar(dates=["12-31..12-27"]), "ends before it begins"),
         (calendar(dates=["24-12"]), "write month-day"),
         (calendar(dates=["2027-12-31..2027-12-27"]), "ends before it begins"),
         (calendar(workingDates=["2027-12-27..12-31"]), "a year at only one end"),
@@ -198,6 +222,7 @@ def everywhere(name="default", **more):
         ),
         ([everywhere(), schedule(windows=[DAY], otherwise=0)], ["overlap"]),
         ([everywhere(), schedule(windows=[DAY], otherwise=0, priority=1)], []),
+        ([everywhere(), schedule(windows=[DAY], priority=1)], ["outranks_always"]),
         ([everywhere(excludeNamespaces=["shop"]), schedule(windows=[DAY], otherwise=0)], []),
         ([schedule(name, windows=[DAY], otherwise=0) for name in "ab"], []),
         ([schedule("a", clusters=["a"], otherwise=0), schedule("b", clusters=["b"], windows=[DAY], otherwise=0)], []),

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kubetide.manifests.target_kinds import CRON_JOB, STATEFUL_SET
 from tests.manifests.convert import models
 from tests.manifests.convert.strategies import instants, spans, zone_sets
-from tests.support.convert import BASELINE, MONDAY, Converted, at, downscaler, hpa, namespace, workload
+from tests.support.convert import BASELINE, MONDAY, Converted, at, downscaler, hpa, namespace, scaled_object, workload
 
 OFFICE = "Mon-Fri 08:00-20:00 UTC"
 NIGHT = "Mon 22:00"
@@ -142,6 +142,16 @@ def test_a_namespace_takes_only_the_included_kinds():
     objects = namespace(uptime=OFFICE), workload("db", "StatefulSet", exclude="false")
     assert Converted(*objects).replicas(NIGHT, "db", STATEFUL_SET) == BASELINE
     assert Converted(*objects, resources=("statefulsets",)).replicas(NIGHT, "db", STATEFUL_SET) == 0
+
+
+def test_what_the_schedule_of_a_namespace_takes_or_misses_unexpectedly_is_named():
+    owned = workload("owned")
+    owned["metadata"]["ownerReferences"] = [{"controller": True}]
+    asleep, excluded = workload("db", "StatefulSet", original_replicas="2"), downscaler(exclude="true")
+    converted = Converted(namespace(uptime=OFFICE), owned, asleep, scaled_object(annotations=excluded))
+    for words in ("skips what a controller owns", "takes no StatefulSet", 'still stops "web" itself'):
+        assert words in converted.said
+    assert "is given again later" in Converted(workload(uptime=OFFICE), workload(downtime=OFFICE)).said
 
 
 def test_go_suspends_a_cron_job_whatever_the_count():

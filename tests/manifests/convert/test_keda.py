@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 
 import pytest
@@ -24,13 +25,20 @@ def test_two_weeks_go_as_in_keda(given_triggers, lowest, highest):
         ([], {}, 0),
         ([{"type": "cpu"}], {}, 0),
         ([], {"minReplicaCount": 2, "idleReplicaCount": 0}, 0),
-        ([], {"minReplicaCount": 2}, 2),
+        ([], {"minReplicaCount": 2}, 0),
+        ([cron("0 6 * * *", "0 23 * * *", "4")], {}, 0),
     ],
 )
 def test_a_trigger_that_asks_for_0_starts_nothing(others, spec, at_night):
     converted = Converted(scaled_object(cron(), cron("0 20 * * *", "0 8 * * *", "0"), *others, **spec))
     assert converted.counts(NOON, NIGHT) == [5, at_night]
     assert "KEDA 2.16 and later refuse 0" in converted.said
+
+
+def test_the_schedules_for_two_zones_are_meant_to_overlap(cli):
+    manifests = Converted(scaled_object(cron(timezone="Europe/Berlin"), cron(timezone="America/New_York"))).manifests
+    assert len(manifests) == 2
+    assert cli("validate", "--strict", "-", stdin="\n---\n".join(map(json.dumps, manifests))).code == 0
 
 
 def test_a_schedule_that_would_never_start_its_workload_is_named():

@@ -126,9 +126,9 @@ def test_the_output_tells_a_minimum_from_a_count(shop, tmp_path):
     assert (row.split()[4:7], "the workload is at 8" in row) == (["scaled", "min=8", "min=2"], True)
 
 
-@pytest.mark.parametrize("night_first", [False, True])
-def test_a_pause_that_kube_downscaler_left_is_lifted_in_the_morning(shop, night_first):
-    left = {"downscaler/uptime": "Mon-Fri 06:00-21:00 UTC", "downscaler/original-replicas": "-1", PAUSED: "0"}
+@pytest.mark.parametrize(("night_first", "saved"), [(False, "-1"), (True, "1")])
+def test_a_pause_that_kube_downscaler_left_is_lifted_in_the_morning(shop, night_first, saved):
+    left = {"downscaler/uptime": "Mon-Fri 06:00-21:00 UTC", "downscaler/original-replicas": saved, PAUSED: "0"}
     web, keda = shop.deployment(replicas=0), scaled_object(shop, left, minReplicaCount=2, triggers=[{"type": "kafka"}])
     converted = shop.cli("convert", "-f", "-", stdin=yaml.safe_dump(keda.now))
     for time in ["2027-03-01T05:00Z"] * night_first + ["2027-03-01T07:00Z"]:

@@ -225,13 +225,15 @@ def test_a_knative_service_is_scaled_through_the_revisions_that_get_traffic(shop
 
 def test_autoscaler_max_is_the_max_scale_of_a_knative_revision(shop, service):
     revision = shop.add(operators.revision(shop.name, "it", 1, min_scale="2"))
-    service.route(1)
+    canary = shop.add(operators.revision(shop.name, "it", 2, min_scale="1"))
+    service.route(1, 2)
     window = {"schedule": "* * * * *", "atLeast": "200%", "autoscalerMax": 9}
     shop.tick(
         shop.always(None, targets=target(shop, "Service"))
         | {"spec": {"targets": target(shop, "Service"), "windows": [window]}}
     )
     assert (revision.annotations[MIN_SCALE], revision.annotations["autoscaling.knative.dev/max-scale"]) == ("4", "9")
+    assert canary.annotations[MIN_SCALE] == "2"
     tick(shop, "Service", "baseline")
     assert revision.is_as_created
 

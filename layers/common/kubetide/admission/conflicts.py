@@ -48,7 +48,7 @@ class _Key(NamedTuple):
     name: str
 
 
-class Workload(NamedTuple):
+class ScaledWorkload(NamedTuple):
     key: _Key
     containers: list[str]
     origin: Origin
@@ -58,7 +58,7 @@ class Workload(NamedTuple):
         return self.key.kind, self.key.name
 
 
-_Member: TypeAlias = _Autoscaler | Workload
+_Member: TypeAlias = _Autoscaler | ScaledWorkload
 
 
 def is_autoscaler(data: JsonObject) -> bool:
@@ -70,13 +70,15 @@ def is_workload(data: JsonObject) -> bool:
     return {"selector", "template"} <= peek(data, "spec").keys()
 
 
-def workload_of(data: JsonObject, origin: Origin) -> Workload:
+def workload_of(data: JsonObject, origin: Origin) -> ScaledWorkload:
     containers = mappings_in(peek(data, "spec", "template", "spec").get("containers"))
-    key = _key(data, _text(data, "metadata", "namespace"), _text(data, "metadata", "name"))
-    return Workload(key, [_text(each, "name") for each in containers], origin)
+    key = _key(data, origin.namespace or _text(data, "metadata", "namespace"), _text(data, "metadata", "name"))
+    return ScaledWorkload(key, [_text(each, "name") for each in containers], origin)
 
 
-def conflicts_among(written: Mapping[int, Written], workloads: Sequence[Workload]) -> Iterator[tuple[int, Finding]]:
+def conflicts_among(
+    written: Mapping[int, Written], workloads: Sequence[ScaledWorkload]
+) -> Iterator[tuple[int, Finding]]:
     """Each warning, with the position of the autoscaler that it is about."""
     autoscalers = [_Autoscaler(position, each.data, each.origin, each.place) for position, each in written.items()]
     for key, members in _by_workload(autoscalers, workloads).items():
@@ -85,13 +87,14 @@ def conflicts_among(written: Mapping[int, Written], workloads: Sequence[Workload
                 yield autoscaler.position, finding
 
 
-def _by_workload(autoscalers: Sequence[_Autoscaler], workloads: Sequence[Workload]) -> dict[_Key, list[_Member]]:
+def _by_workload(autoscalers: Sequence[_Autoscaler], workloads: Sequence[ScaledWorkload]) -> dict[_Key, list[_Member]]:
     members = defaultdict[_Key, list[_Member]](list)
     in_doubt = {each.identity for each in autoscalers if _is_patch(each) and _may_resolve(each.data)}
     for each in autoscalers:
         if not (_is_patch(each) or each.identity in in_doubt or _is_kedas_own(each.data)):
             target = peek(each.data, "spec", each.target_field)
-            members[_key(target, _text(each.data, "metadata", "namespace"), target["name"])].append(each)
+            namespace = each.origin.namespace or _text(each.data, "metadata", "namespace")
+            members[_key(target, namespace, target["name"])].append(each)
     for workload in workloads:
         if workload.key in members and not workload.origin.is_patch:
             members[workload.key].append(workload)
@@ -102,8 +105,8 @@ def _deployed_together(key: _Key, members: Sequence[_Member]) -> list[list[_Memb
     """Groups them as widely as it can with no object twice in a group, since a copy is for another environment."""
     scopes: list[Callable[[Origin], object]] = [
         lambda origin: origin.kustomization or ("" if key.namespace else origin.folder),
-        lambda origin: (origin.kustomization, origin.folder),
-        lambda origin: origin.file,
+        lambda origin: origin.kustomization or origin.folder,
+        lambda origin: origin.kustomization or origin.file,
     ]
     for scope in scopes[-1:] if any(map(has_variable, key)) else scopes:
         groups = defaultdict[object, list[_Member]](list)
@@ -115,7 +118,7 @@ def _deployed_together(key: _Key, members: Sequence[_Member]) -> list[list[_Memb
 
 
 def _conflicts(workload: str, together: Sequence[_Member]) -> Iterator[tuple[_Autoscaler, Finding]]:
-    containers = next((each.containers for each in together if isinstance(each, Workload)), [])
+    containers = next((each.containers for each in together if isinstance(each, ScaledWorkload)), [])
     distinct = dict[tuple[str, str], _Autoscaler]()
     for each in together:
         if isinstance(each, _Autoscaler) and (first := distinct.setdefault(each.identity, each)) is not each:

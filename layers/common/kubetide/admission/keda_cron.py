@@ -54,6 +54,9 @@ def check_cron_trigger(trigger: Field, *, is_whole: bool) -> None:
                 field.error("missing", f"KEDA refuses a cron trigger without it; {fix}")
         elif not has_variable(field.value) and field.text():
             accepted[name] = read(field, rule)
+    if (accepted.get("desiredReplicas") or "").strip() in ("0", "-0"):
+        fix = "give the hours in which it runs, and set minReplicaCount to 0"
+        settings["desiredReplicas"].warn("invalid", f"KEDA 2.16 and later refuse 0; {fix}")
     if accepted.get("start") and accepted["start"] == accepted.get("end"):
         settings["end"].error("conflict", "KEDA refuses an end that equals the start; change one", settings["start"])
 
@@ -111,8 +114,6 @@ def _count(text: str) -> str:
     """KEDA reads it as JSON, which has no plus sign and no leading zero."""
     if not re.fullmatch(r"-?(0|[1-9][0-9]{0,18})", text.strip()) or abs(int(text)) > MAX_INT64:
         raise ValueError(f'KEDA refuses {quote(text)}; write a whole number in plain digits, such as "3"')
-    if not int(text):
-        raise ValueError("KEDA 2.16 and later refuse 0; give the hours in which it runs, and set minReplicaCount to 0")
     return text
 
 

@@ -10,6 +10,7 @@ class Origin(NamedTuple):
     folder: str
     kustomization: str = ""  # the folder of the one that lists the file
     is_patch: bool = False
+    namespace: str = ""  # which that kustomization gives to all its objects
 
 
 class Written(NamedTuple):

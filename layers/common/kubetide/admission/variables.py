@@ -2,7 +2,7 @@
 
 import re
 
-_VARIABLE = re.compile(r"\$[{(A-Za-z_]|\{\{|<\w[^<>]*>")
+_VARIABLE = re.compile(r"\$[{(A-Za-z_]|[#{]\{|__\w+__|<\w[^<>]*>")
 
 
 def has_variable(value: object) -> bool:

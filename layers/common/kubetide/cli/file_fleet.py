@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import chain
 
 from kubetide.adapters.connections import connect, local_client
 from kubetide.adapters.errors import AccessError, ClusterError
@@ -19,8 +18,6 @@ from kubetide.controller.reconcile import reconcile
 from kubetide.controller.status import Selection, read_status
 from kubetide.controller.tick import report_of, skipped_on
 from kubetide.manifests.batch import Checked
-from kubetide.manifests.cluster import Cluster
-from kubetide.manifests.cluster_matching import Placer
 from kubetide.manifests.dependencies import DEPENDENCY_CODES
 from kubetide.model.errors import NotFoundError
 from kubetide.model.findings import Finding, error, errors_in
@@ -59,17 +56,19 @@ class FileFleet:
         self._kubeconfig, self._context, self._clusters = kubeconfig, context, clusters_in(manifests)
         self._unusable = {each.name for _, each in manifests if each.kind == "cluster" and errors_in(each.findings)}
         placed = place(self.schedules, self._clusters, lambda: self._current)
-        placer = Placer(self._clusters)
-        self._skipped = [skipped_on(name, each.name) for each in self.schedules for name in placer.skipping(each)]
-        somewhere = {each.name for each in self._skipped} | {each.name for each in chain(*placed.values())}
-        self._failures = _failures(manifests, somewhere)
+        self._failures = _failures(manifests, {each.name for group in placed.values() for each in group})
         if only_cluster and only_cluster not in placed:
             raise NotFoundError(
                 f"no schedule here applies to {quote(only_cluster)}{did_you_mean(only_cluster, placed)}"
             )
-        settings = Settings.from_environment()
-        jobs = jobs_from_files(self.schedules, placed, self._open, start, settings=settings, adopt=adopt)
-        jobs = [_on(found, job) if (found := self._clusters.get(job.cluster)) else job for job in jobs]
+        settings, protected = (
+            Settings.from_environment(),
+            {name for name, each in self._clusters.items() if each.spec.protected},
+        )
+        jobs = jobs_from_files(
+            self.schedules, placed, self._open, start, settings=settings, protected=protected, adopt=adopt
+        )
+        jobs = [replace(job, aws=found.aws) if (found := self._clusters.get(job.cluster)) else job for job in jobs]
         self._jobs, self._now = [job for job in jobs if only_cluster in (None, job.cluster)], clock_from(start)
 
     def tick(self, *, dry_run: bool = False, follows_all: bool = False) -> TickReport:
@@ -82,7 +81,8 @@ class FileFleet:
         self._jobs = [
             replace(job, progress=done.progress or job.progress) for job, done in zip(jobs, outcomes, strict=True)
         ]
-        return report_of(now, outcomes, self._failures + self._skipped, dry_run=dry_run)
+        skipped = [skipped_on(job.cluster, each.name) for job in jobs for each in job.policy.skipped]
+        return report_of(now, outcomes, self._failures + skipped, dry_run=dry_run)
 
     def status(self, selection: Selection) -> StatusReport:
         now, real_time = self._now(), datetime.now(UTC)
@@ -111,11 +111,7 @@ class FileFleet:
         return local_client(self._kubeconfig, self._context if name in (_CURRENT, self._current) else name)
 
 
-def _on(cluster: Cluster, job: Job) -> Job:
-    return replace(job, aws=cluster.aws, policy=replace(job.policy, is_protected=cluster.spec.protected))
-
-
-def _failures(manifests: Sequence[FileManifest], somewhere: set[str | None]) -> list[Result]:
+def _failures(manifests: Sequence[FileManifest], somewhere: set[str]) -> list[Result]:
     failures = [
         Result.failed(document.locate(finding), kind=str(each.data["kind"]), name=each.name)
         for document, each in manifests

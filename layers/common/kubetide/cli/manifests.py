@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kubetide.cli.output.printing import tell
 from kubetide.cli.reading.files import Document, read_documents
-from kubetide.manifests.batch import Checked, check_dependencies, check_together
+from kubetide.manifests.batch import Checked, check_as_a_set, check_together
 from kubetide.manifests.cluster import Cluster
 from kubetide.manifests.kinds import is_ours
 from kubetide.model.errors import InvalidError
@@ -37,7 +37,7 @@ def read_manifests(sources: Sequence[str]) -> list[FileManifest]:
 def read_whole_set(sources: Sequence[str]) -> list[FileManifest]:
     """For a command with no store, so that every schedule that these depend on has to be among them."""
     manifests = read_manifests(sources)
-    check_dependencies([each.checked for each in manifests])
+    check_as_a_set([each.checked for each in manifests])
     return manifests
 
 

@@ -24,11 +24,10 @@ from kubetide.model.names import NamespaceName
 from kubetide.model.times import Instant
 from kubetide.policy.decision import Decider
 from kubetide.policy.observed import Key, Observed
-from kubetide.policy.order import NeededFor
 from kubetide.policy.plan import Plan
 from kubetide.policy.schedule import Schedule
 from kubetide.policy.states import State, status_of
-from kubetide.policy.targets import Kind
+from kubetide.policy.targets import Kind, matches_any
 from kubetide.providers.base import Inventory
 from kubetide.providers.catalog import Providers
 from kubetide.reporting.history import KEPT, Entry, HistoryQuery, read_history
@@ -109,6 +108,8 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
     skipping = [f"{each.name} skips it, since it is placed" for each in decider.passed_over(target)]
     protected = Decider(replace(policy, schedules=policy.skipped), now).claimants(target)
     skipping += [f"{each.name}: {why_skipped([cluster])}" for each in protected]
+    if not claimants and matches_any(key.namespace, policy.protected):
+        skipping.append("its namespace is protected, so only a target that names that namespace can claim it")
     counting, outranked = decider.counting(claimants)
     history, is_complete = _history_of(installation.store, cluster, key, now, deadline)
     digest = installation.configuration().digests([cluster], now)[cluster]
@@ -130,7 +131,7 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
             *needed,
             *skipping,
         ],
-        winner=_why_it_wins(target, plan, decider, need),
+        winner=_why_it_wins(target, plan, decider),
         next_change=NextChange(at=change[0], to=change[1].after, reason=change[1].reason) if change else None,
         last_reconcile=state.last_reconcile,
         last_error=state.last_error,
@@ -146,18 +147,21 @@ def _standing(schedule: Schedule, counting: Sequence[Schedule], outranked: Seque
     return f"; it does not count, since its priority {schedule.priority} is below {counting[0].priority}"
 
 
-def _why_it_wins(target: Observed, plan: Plan, decider: Decider, need: NeededFor | None) -> str | None:
+def _why_it_wins(target: Observed, plan: Plan, decider: Decider) -> str | None:
     """By the steps of `Decider.choose`. None if there was nothing to choose between."""
     claimants = decider.claimants(target)
     if frozen := next((each for each in claimants if each.is_frozen), None):
         return f"{frozen.name}: a schedule that is suspended or has errors freezes it, whatever the priority"
     counting, outranked = decider.counting(claimants)
-    if not claimants or plan.action not in ("scaled", "unchanged"):
+    if not claimants or plan.action not in ("scaled", "unchanged") or plan.reason.startswith("excluded"):
         return None
-    if plan.who:
-        rule = "a number replaces what the schedules ask for" if decider.is_overridden(target) else "it asks for more"
-        return f"the override by {plan.who}: {rule}"
-    if need and need.is_now and need.reason in plan.reason:
+    overrides = decider.overrides_on(target.key.namespace, claimants)
+    if override := next((each for each in overrides if plan.reason.startswith(str(each))), None):
+        rule = (
+            "an override with a number replaces the schedules" if decider.is_overridden(target) else "it asks for more"
+        )
+        return f"override {override.id}: {rule}{', and this is the highest override' if overrides[1:] else ''}"
+    if not any(plan.reason.startswith(decider.explain(each)) for each in counting or claimants):
         return "its dependents: what they need has at least its baseline"
     rules = (
         [f"its priority {counting[0].priority} is the highest of those that desire a count now"] if outranked else []

@@ -1,7 +1,7 @@
 """Jobs from manifests alone, with no store."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
@@ -22,11 +22,11 @@ from kubetide.state.settings import Settings
 def place(
     schedules: Sequence[Schedule], clusters: Mapping[str, Cluster], current: Callable[[], str]
 ) -> dict[str, list[Schedule]]:
-    """The schedules of each cluster. One that names none runs on the `current` one."""
+    """The schedules of each cluster, with those that skip it. One that names none runs on the `current` one."""
     placer, placed = Placer(clusters), defaultdict[str, list[Schedule]](list)
     for schedule in schedules:
         if schedule.cluster_selector:
-            names: Sequence[str] = placer.clusters_of(schedule)
+            names: Sequence[str] = [*placer.clusters_of(schedule), *placer.skipping(schedule)]
         else:
             names = schedule.clusters or ([current()] if schedule.targets or _taints_nodes(schedule) else [])
         for name in names:
@@ -41,6 +41,7 @@ def jobs_from_files(
     at: datetime,
     *,
     settings: Settings,
+    protected: Collection[str] = (),
     adopt: bool = False,
 ) -> list[Job]:
     """One for each cluster. Other files may hold other workloads, so only what these schedules hold is released."""
@@ -69,12 +70,21 @@ def jobs_from_files(
         client, own = clients[cluster], placed[cluster]
         here = at_address[client.address] if isinstance(client, KubeClient) else ()
         leaves = frozenset(here) - {each.label for each in own}
-        scaling = [each for each in own if not isinstance(each, TaintingSchedule)]
+        skipped = [each for each in own if cluster in protected and each.avoids_protected]
+        scaling = [each for each in own if not isinstance(each, TaintingSchedule) and each not in skipped]
         tainting = [each for each in own if isinstance(each, TaintingSchedule)]
         own_policy = replace(
-            policy, schedules=scaling, leaves=leaves, graph=graph_of(scaling), taint_schedules=tainting
+            policy,
+            schedules=scaling,
+            leaves=leaves,
+            graph=graph_of(scaling, (), skipped),
+            taint_schedules=tainting,
+            is_protected=cluster in protected,
+            skipped=skipped,
         )
-        return Job(cluster, partial(_opened, client), own_policy, at, usual_kinds() if scaling else {}, search=True)
+        kinds = {(target.api_version, target.kind.name): set[str]() for each in skipped for target in each.targets}
+        kinds |= usual_kinds() if scaling or skipped else {}
+        return Job(cluster, partial(_opened, client), own_policy, at, kinds, search=True)
 
     return list(map(job, placed))
 

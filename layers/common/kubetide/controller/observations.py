@@ -55,7 +55,8 @@ def _observation(task: Task, schedule: Schedule, decider: Decider, providers: Pr
     seen = Observation("absent", running=target.goal.replicas, pods=running.pods, uid=target.uid)
     seen = seen._replace(ready=min(ready, target.goal.replicas))
     if schedule not in (claimants := decider.claimants(target)):
-        return seen._replace(left_out=f"{claimants[0].name} places it now")
+        is_placed = claimants and claimants[0].share
+        return seen._replace(left_out=f"{claimants[0].name} places it now" if is_placed else "it is not held there")
     with suppress(ValueError):  # which has made its plan fail
         if is_excluded(target):
             return seen._replace(left_out=f"it is excluded by {EXCLUDE}")

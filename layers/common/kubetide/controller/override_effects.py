@@ -1,5 +1,6 @@
 """What an override would do, read live."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,8 +12,9 @@ from kubetide.controller.planning import Task
 from kubetide.controller.status import Selection, failures_in, look_without_writing
 from kubetide.controller.survey import observe, survey_of
 from kubetide.model.findings import Finding, warning
-from kubetide.model.text import counted, did_you_mean, quote
+from kubetide.model.text import did_you_mean, quote
 from kubetide.policy.decision import Decider
+from kubetide.policy.observed import Key
 from kubetide.policy.schedule import Override
 from kubetide.providers.catalog import Providers
 from kubetide.reporting.results import Result
@@ -52,16 +54,17 @@ def _overrides_on(task: Task, decider: Decider) -> list[Override]:
 
 
 def _outranking(override: Override, tasks: Sequence[Task], decider: Decider) -> Iterator[Finding]:
-    outranked = dict[Override, int]()
+    outranked = defaultdict[Override, list[Key]](list)
     for task in tasks:
         with suppress(ValueError):  # which has made its plan fail
             baseline = task.target.baseline()
-            for other in _overrides_on(task, decider):
-                if other.desired.resolve(baseline) > override.desired.resolve(baseline):
-                    outranked[other] = outranked.get(other, 0) + 1
-    for other, count in outranked.items():
+            counts = {each: each.desired.resolve(baseline) for each in (override, *_overrides_on(task, decider))}
+            if (winner := max(counts, key=counts.__getitem__)) != override:
+                outranked[winner].append(task.key)
+    for other, keys in outranked.items():
+        more = f" and {len(keys) - 1:,} more" if keys[1:] else ""
         fix = f"`kubetide delete override {other.id}` cancels that"
-        yield warning("outranked", f"for {counted(count, 'workload')} the highest wins, which is {other}; {fix}")
+        yield warning("outranked", f"for {keys[0]}{more} the highest wins, which is {other}; {fix}")
 
 
 def _affects_nothing(cluster: str, override: Override, claimed: Sequence[Task]) -> Finding:

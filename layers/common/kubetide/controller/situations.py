@@ -70,7 +70,12 @@ class Situations:
         )
 
     def clusters_of(self, placed: Placed) -> frozenset[str]:
-        return placed.clusters | inherited if (inherited := placed.inherited(self._states)) else placed.clusters
+        return placed.clusters | inherited if (inherited := self._inherited(placed)) else placed.clusters
+
+    def _inherited(self, placed: Placed) -> set[str]:
+        """Less the clusters where a predecessor turned out to hold only other workloads."""
+        found = placed.inherited(self._states)
+        return {name for name in found if not self._noteworthy.get(placed.name, {}).get(name)}
 
     def shares_of(self, placed: Placed) -> StoredShares:
         """A cluster that has been deleted can be told nothing any more."""
@@ -85,7 +90,7 @@ class Situations:
         shares, noteworthy = placed.shares, self._noteworthy.get(placed.name, {})
         if shares.since or shares.carried or shares.lower_until or not placed.is_decided(self.now):
             return False
-        if placed.inherited(self._states):
+        if self._inherited(placed):
             return False
         own = {cluster: why for cluster, why in noteworthy.items() if cluster in placed.clusters}
         return own == shares.left_out and placed.clusters.isdisjoint(self._errors) and shares is self.shares_of(placed)

@@ -27,7 +27,10 @@ def parse_days(value: object) -> DayRange:
     ends = value.split("..", 1) if isinstance(value, str) else [value]
     yearly = [found for each in ends if isinstance(each, str) and (found := _YEARLY.fullmatch(each))]
     if len(yearly) == len(ends):
-        return DayRange(_day_of_the_year(yearly[0]), _day_of_the_year(yearly[-1]), is_yearly=True)
+        first, last = _day_of_the_year(yearly[0]), _day_of_the_year(yearly[-1])
+        if last < first and last.month == first.month:  # which is more likely swapped than meant as most of a year
+            raise ValueError(f"{quote(str(value))} ends before it begins")
+        return DayRange(first, last, is_yearly=True)
     if yearly:
         raise ValueError(f"{quote(str(value))} has a year at only one end; give both a year, or neither")
     try:
@@ -51,21 +54,21 @@ class Days:
     """Its calendars are only names until `with_calendars` has found them."""
 
     edges: tuple[int, ...] = ()  # sorted ordinals: the first day of each run, and the day after its last
-    yearly: frozenset[tuple[int, int]] = frozenset()
+    yearly: int = 0  # as in `_bit_of`
     names: tuple[str, ...] = ()
     calendars: tuple["CalendarDays", ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, ranges: Iterable[DayRange], names: Iterable[str] = ()) -> "Days":
-        edges, yearly = list[int](), set[tuple[int, int]]()
+        edges, yearly = list[int](), 0
         for first, last, is_yearly in sorted(set(ranges)):
             if is_yearly:
-                yearly.update(_every_year(first, last))
+                yearly |= _every_year(first, last)
             elif edges and first.toordinal() <= edges[-1]:
                 edges[-1] = max(edges[-1], last.toordinal() + 1)
             else:
                 edges += (first.toordinal(), last.toordinal() + 1)
-        return cls(tuple(edges), frozenset(yearly), tuple(dict.fromkeys(names))) or NO_DAYS
+        return cls(tuple(edges), yearly, tuple(dict.fromkeys(names))) or NO_DAYS
 
     def with_calendars(self, calendars: Mapping[str, "CalendarDays"]) -> Self:
         return replace(self, calendars=tuple(calendars[name] for name in self.names)) if self.names else self
@@ -79,7 +82,7 @@ class Days:
                 return True
         if self.edges and bisect_right(self.edges, day.toordinal()) % 2:
             return True
-        return bool(self.yearly) and (day.month, day.day) in self.yearly
+        return bool(self.yearly and self.yearly & _bit_of(day))
 
     def examples(self) -> Iterator[date]:
         """Some of its days, the latest first."""
@@ -87,17 +90,20 @@ class Days:
             yield from calendar.dates.examples()
         for start, end in zip(self.edges[-2::-2], self.edges[::-2], strict=True):
             yield from map(date.fromordinal, reversed(range(start, end)))
-        yield from (date(_LEAP_YEAR, *each) for each in sorted(self.yearly, reverse=True))
+        year = (date(_LEAP_YEAR, 12, 31) - timedelta(days=earlier) for earlier in range(366 if self.yearly else 0))
+        yield from (day for day in year if self.yearly & _bit_of(day))
 
 
 NO_DAYS = Days()
 
 
-def _every_year(first: date, last: date) -> Iterator[tuple[int, int]]:
-    new_year = date(_LEAP_YEAR, 1, 1)
-    for later in range((last - first).days % 366 + 1):
-        day = new_year + timedelta(days=((first - new_year).days + later) % 366)
-        yield day.month, day.day
+def _bit_of(day: date) -> int:
+    return 1 << 32 * day.month + day.day
+
+
+def _every_year(first: date, last: date) -> int:
+    over_new_year = 2 * _bit_of(date.max) - 1 if last < first else 0
+    return 2 * _bit_of(last) - _bit_of(first) + over_new_year
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -114,5 +120,5 @@ class CalendarDays:
         if (name := self._known.get(day)) is None:
             public = next(filter(None, (of_year(day.year).get(day) for of_year in self.holidays)), None)
             is_in = (public or day in self.dates) and day not in self.working_dates
-            name = self._known[day] = f"{public or 'a listed day'} ({self.name})" if is_in else ""
+            name = self._known[day] = f"{public or 'a special day'} ({self.name})" if is_in else ""
         return name

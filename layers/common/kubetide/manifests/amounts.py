@@ -61,7 +61,9 @@ Duration: TypeAlias = Annotated[
 def lasting(least_seconds: int, most: timedelta = timedelta(hours=24)) -> AfterValidator:
     def check(duration: timedelta) -> timedelta:
         if not timedelta(seconds=least_seconds) <= duration <= most:
-            raise ValueError(f"must be from {least_seconds}s to {format_duration(most)}")
+            raise ValueError(
+                f"must be from {format_duration(timedelta(seconds=least_seconds))} to {format_duration(most)}"
+            )
         return duration
 
     return AfterValidator(check)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from kubetide.admission.fields import Field, findings_of, peek
 from kubetide.admission.variables import has_variable
 from kubetide.manifests.kinds import is_ours
-from kubetide.manifests.metadata import ADOPT_ANNOTATION, CLUSTERS_ANNOTATION, GROUP
+from kubetide.manifests.metadata import ADOPT_ANNOTATION, CLUSTERS_ANNOTATION, GROUP, OVERLAPS_ANNOTATION
 from kubetide.model.base import JsonObject
 from kubetide.model.findings import Finding
 from kubetide.model.text import near_miss, quote
@@ -21,7 +21,7 @@ _READERS: dict[str, Callable[[str], object]] = {
     PAUSE_UNTIL: read_time,
     ALLOW_VOLUME_DELETION: read_switch,
 }
-_ON_MANIFESTS = (ADOPT_ANNOTATION, CLUSTERS_ANNOTATION, f"{_PREFIX}timezone")
+_ON_MANIFESTS = (ADOPT_ANNOTATION, CLUSTERS_ANNOTATION, OVERLAPS_ANNOTATION, f"{_PREFIX}timezone")
 _ENDINGS = tuple(key.removeprefix(GROUP) for key in (*_READERS, *_ON_MANIFESTS))
 _LIKENESS = 0.8
 

@@ -53,7 +53,7 @@ def check_together(manifests: Iterable[JsonObject]) -> list[Checked]:
     ]
 
 
-def check_dependencies(checked: Sequence[Checked]) -> None:
+def check_as_a_set(checked: Sequence[Checked]) -> None:
     """For manifests that stand alone, with no stored ones beside them. Adds to their findings."""
     schedules = {each.name: each for each in checked if each.schedule}
     clusters = {each.name: each.cluster for each in checked if each.cluster}

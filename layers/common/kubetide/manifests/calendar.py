@@ -86,5 +86,5 @@ def unknown_calendars(schedule: Schedule, known: Collection[str], where: str) ->
     """`where` completes "there is no such Calendar ..."."""
     for name, field in schedule.calendars.items():
         if name not in known:
-            fix = did_you_mean(name, known) or "; add it, or remove the name"
+            fix = did_you_mean(name, known) or "; add or correct it, or remove the name"
             yield error(UNKNOWN_CALENDAR, f"there is no valid Calendar {quote(name)} {where}{fix}", field)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kubetide.admission.origin import Written
-from kubetide.manifests.batch import Checked, check_dependencies, check_together
+from kubetide.manifests.batch import Checked, check_as_a_set, check_together
 from kubetide.manifests.judging import with_further_findings
 from kubetide.model.findings import Finding, warning
 from kubetide.spread.clusters import SpreadCluster
@@ -14,7 +14,7 @@ from kubetide.spread.placement import ClusterAffinity
 def judge_together(manifests: Sequence[Written]) -> list[list[Finding]]:
     """The findings of each: all that `apply` would have, and more."""
     checked = check_together(each.data for each in manifests)
-    check_dependencies(checked)
+    check_as_a_set(checked)
     for each in _selecting_nothing(checked):
         message = "matches none of the Clusters in these files; fix it or their labels"
         each.findings.append(warning("no_cluster", message, "spec.clusterSelector"))

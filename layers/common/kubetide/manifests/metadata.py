@@ -12,6 +12,7 @@ API_VERSION: Final = "kubetide.dev/v1"
 # On a Cluster as it is shown: those of its taints that will end, and that applying it must not make last.
 TIMED_TAINTS_ANNOTATION = "kubetide.dev/timed-taints"
 ADOPT_ANNOTATION = f"{GROUP}/adopt"
+OVERLAPS_ANNOTATION = f"{GROUP}/overlaps"
 CLUSTERS_ANNOTATION = f"{GROUP}/clusters"
 
 

@@ -10,7 +10,7 @@ from kubetide.manifests.schedule_warnings import NO_BASELINE
 from kubetide.model.findings import Finding, warning
 from kubetide.policy.rivals import OVERLAP, are_rivals, covers, describe_rivals
 from kubetide.policy.schedule import Schedule
-from kubetide.policy.targets import Kind, Target, is_glob
+from kubetide.policy.targets import PROTECTED_NAMESPACES, Kind, Target, is_glob
 
 # Past this, what is left is for the reconciles to warn of.
 _MOST_COMPARISONS = 200_000
@@ -21,7 +21,14 @@ _Claims = list[tuple[Schedule, Target]]
 class Neighbours:
     """The `given` schedules, among themselves and some `others`. A set of clusters is an int with a bit for each."""
 
-    def __init__(self, given: Sequence[Schedule], others: Sequence[Schedule], clusters: Mapping[str, Cluster]) -> None:
+    def __init__(
+        self,
+        given: Sequence[Schedule],
+        others: Sequence[Schedule],
+        clusters: Mapping[str, Cluster],
+        protected: Sequence[str] = PROTECTED_NAMESPACES,
+    ) -> None:
+        self._protected = protected
         self._given, self._placer, self._comparisons_left = set(given), Placer(clusters), _MOST_COMPARISONS
         self._bits, self._places = dict[object, int](), dict[object, int]()
         self._where = {each: self._clusters_of(each) for each in (*given, *others) if not each.is_frozen}
@@ -73,7 +80,7 @@ class Neighbours:
                 self._comparisons_left -= 1
                 if self._comparisons_left < 0:
                     return
-                if other is not schedule and covers(outer, target, namespace):
+                if other is not schedule and covers(outer, target, namespace, self._protected):
                     yield other
 
     def _claims_in(self, kind: Kind, namespace: str | None, where: int) -> _Claims:

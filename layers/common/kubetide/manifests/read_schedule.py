@@ -10,7 +10,7 @@ from kubetide.cron.grammar import parse_expression
 from kubetide.cron.periods import Dates, Matching, Once, Period, Recurring
 from kubetide.cron.spans import MINUTE
 from kubetide.manifests.general_pod_autoscaler import GPA_KIND, GeneralPodAutoscaler, clusters_named
-from kubetide.manifests.metadata import ADOPT_ANNOTATION
+from kubetide.manifests.metadata import ADOPT_ANNOTATION, OVERLAPS_ANNOTATION
 from kubetide.manifests.placed import placement_errors, total_findings
 from kubetide.manifests.schedule import (
     ClusterChoice,
@@ -111,14 +111,11 @@ def _source(data: object) -> _Source:
 def _capacity_errors(spec: ScheduleSpec) -> Iterator[Finding]:
     """A group's size is its autoscaler's, so a percentage of it would grow from day to day."""
     if any(target.is_capacity for target in spec.targets):
-        fix = "give nodes and databases a schedule of their own, with numbers"
-        written = {"spec.otherwise": "%" in str(spec.otherwise)}
-        for index, each in enumerate(spec.windows):
-            written[f"spec.windows[{index}]"] = "%" in f"{each.desired_replicas}{each.at_least}" or bool(
-                each.autoscaler_max
-            )
-        for field in filter(written.get, written):
-            yield error("invalid", f"percentages and autoscalerMax are only for workloads; {fix}", field)
+        timetable, fix = _timetable(spec), "give nodes and databases a schedule of their own, with numbers"
+        fields = [*(f"spec.windows[{index}]" for index in range(len(spec.windows))), "spec.otherwise"]
+        for field, desired in zip(fields, timetable.desired_counts, strict=False):
+            if not desired.is_plain:
+                yield error("invalid", f"percentages and autoscalerMax are only for workloads; {fix}", field)
 
 
 def _schedule(source: _Source) -> Schedule:
@@ -128,9 +125,11 @@ def _schedule(source: _Source) -> Schedule:
             errors.append(error("unknown_kind", problem, field))
         else:
             targets.append(_target(target, kind, index))
+    timetable = _timetable(spec)
     return Schedule(
         name=source.manifest.metadata.name,
-        timetable=_timetable(spec),
+        timetable=timetable,
+        only_raises=not any(each.may_lower for each in timetable.desired_counts),
         targets=tuple(targets),
         clusters=tuple(dict.fromkeys(spec.clusters or ())),
         cluster_selector=spec.cluster_selector,
@@ -144,7 +143,7 @@ def _schedule(source: _Source) -> Schedule:
         placement=spec.placement,
         failover_after=spec.failover_after,
         priority=spec.priority,
-        is_gpa=source.is_gpa,
+        may_overlap=source.is_gpa or source.manifest.metadata.annotations.get(OVERLAPS_ANNOTATION) == "true",
         calendars=calendars_named(spec, spec.windows),
     )
 

@@ -34,6 +34,10 @@ def schedule_warnings(spec: ScheduleSpec, schedule: Schedule, window_fields: Seq
     ):
         message = f"keep saves no baseline, so {loss}; use otherwise: baseline to get the original count back"
         yield warning(NO_BASELINE, message, "spec.otherwise")
+    if spec.priority > 0 and spec.windows and "otherwise" not in spec.model_fields_set:
+        fix = "write otherwise: keep to leave those times to the others, or otherwise: baseline if that is meant"
+        message = f"outside its windows it asks for baseline, and outranks other schedules then too; {fix}"
+        yield warning("outranks_always", message, "spec.priority")
     if spec.suspend:
         yield warning("suspended", "the schedule is suspended, so its workloads stay as they are", "spec.suspend")
 

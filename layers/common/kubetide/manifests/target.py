@@ -120,6 +120,8 @@ class TargetSpec(Model):
     @model_validator(mode="before")
     @classmethod
     def _choice_is_not_blank(cls, data: object) -> object:
+        if isinstance(data, dict) and isinstance(data.get("kind"), list):
+            raise ValueError("kind takes one name; for a list, write kinds")
         refuse_blank_choice(data, "namespaceSelector", would_choose="more namespaces than were meant")
         refuse_blank_choice(data, "excludeSelector", would_choose="what was meant to be left out")
         return refuse_blank_choice(data, "name", "selector", would_choose="every object in the namespace")

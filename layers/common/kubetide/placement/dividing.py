@@ -50,7 +50,8 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     needs_counts = donors and any(each.is_autoscaled for each in situation.observations.values())
     has_newcomer = situation.members.names.difference(counts, () if is_first else left_out)  # which may be a twin
     if looks_first and (needs_counts or has_newcomer or situation.inherited) and not _has_looked(before, situation):
-        return before.model_copy(update={"looking_since": before.looking_since or situation.now})
+        since = before.looking_since or situation.now.replace(microsecond=0)  # as the reconciles' times are stored
+        return before.model_copy(update={"looking_since": since})
     update = _of_division(before, division, old) | _of_carry(before, situation, division.shares, old, donors)
     return before.model_copy(
         update=update

@@ -101,6 +101,7 @@ class Decision:
     drain: DrainRules = _NO_DRAIN
     is_needed: bool = False  # by a dependent
     maximum: Maximum | None = None
+    relative: DesiredCount | None = None  # what `desired` was worked out from, if that has a percentage
 
 
 class Decider:
@@ -134,6 +135,14 @@ class Decider:
 
     def claimants(self, target: Observed) -> list[Schedule]:
         found = self._all_claimants(target)
+        if not any(each.share for each in found):
+            return found
+        holding = {each.schedule for each in target.held_by}
+        found = [
+            each
+            for each in found
+            if not (each.share and each.share.inherits_from) or each.share.inherits_from & holding
+        ]
         leaving = [each for each in found if each.share and each.share.is_leaving]
         return leaving[:1] or [each for each in found if each.share] or found
 
@@ -168,12 +177,13 @@ class Decider:
             raise ValueError(target.problem)
         if len(claimants) > 1 and claimants[0].share:
             raise ValueError(f"both {claimants[0].name} and {claimants[1].name} place it; delete one of them")
-        maximum = None
+        maximum = relative = None
         if claimants and not excluded:
             proposals = self._proposals(target.key.namespace, claimants, need.by)
             proposal, maximum = _winner(proposals, baseline := target.baseline()), self._maximum(proposals)
             if proposal.desired and not proposal.desired.is_plain:
                 # Without a saved baseline, a percentage would be taken of its own result.
+                relative = proposal.desired if proposal.desired.percentages else None
                 proposal = proposal._replace(desired=proposal.desired.plain(baseline), saves_baseline=True)
         else:
             reason = f"excluded by {EXCLUDE}" if excluded else "no schedule claims it"
@@ -191,6 +201,7 @@ class Decider:
             keeps_size=need.keeps_size,
             is_needed=bool(need.by),
             maximum=maximum,
+            relative=relative,
             drain=self.drain_rules(target) if target.key.kind.is_capacity else _NO_DRAIN,
         )
 
@@ -214,19 +225,18 @@ class Decider:
         saves = any(each.saves_baseline for each in claimants)
         saves = saves or any(each.name in self.policy.graph.needed for each in claimants)  # or no need could wake it
         overrides = self.overrides_on(namespace, claimants)
-        proposals = []
+        proposals, (counting, outranked) = [], self.counting(claimants)
         if all(override.desired.or_baseline for override in overrides):  # one with a number replaces the schedules
-            counting, outranked = self.counting(claimants)
             for schedule in claimants:
                 if schedule in counting:
                     reason = self.explain(schedule)
                     reason += f"; its priority {schedule.priority} outranks {outranked[0].name}" if outranked else ""
                     proposals.append(Proposal(self._verdicts[schedule.name].desired, reason, schedule.name, saves))
-                if schedule.name in self.policy.graph.required_by_nothing:
-                    reason = f"{schedule.name}: its requiredBy matches no schedule here, so baseline"
+                if why := self.policy.graph.always_needed.get(schedule.name):
+                    reason = f"{schedule.name}: {why}, so baseline"
                     proposals.append(Proposal(BASELINE, reason, schedule.name, saves))
         for override in overrides:
-            schedule_name = override.schedule or claimants[0].name
+            schedule_name = override.schedule or (counting or claimants)[0].name
             proposals.append(Proposal(override.desired, str(override), schedule_name, True, override.author))
         if need and not claimants[0].share:
             name = self.policy.graph.lowest([schedule.name for schedule in claimants])[0]

@@ -112,7 +112,7 @@ class _RunningMinutes:
             for schedule in equals:
                 asked = self._asked_by(schedule)
                 running, keep = running | asked.running & undecided, keep & asked.keep
-        if any(each.name in self._graph.required_by_nothing for each in claimants):
+        if any(each.name in self._graph.always_needed for each in claimants):
             running, keep = self._always, 0
         replaced = raised = 0
         for override in self._decider.overrides_on(namespace, claimants):
@@ -123,6 +123,6 @@ class _RunningMinutes:
 
     def _ask(self, schedule: Schedule) -> Asked:
         assert schedule.timetable
-        if schedule.name in self._graph.required_by_nothing:
+        if schedule.name in self._graph.always_needed:
             return Asked(self._always, 0)
         return self._minutes.asked_by(schedule.timetable)

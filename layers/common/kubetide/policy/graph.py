@@ -59,12 +59,15 @@ def _reachable(start: str, edges: Mapping[str, Iterable[str]]) -> set[str]:
 
 
 class Graph:
-    """`retiring` schedules claim nothing any more, but what they still hold is released in order.
+    """`retiring` schedules claim nothing any more, but what they still hold is released in order. The workloads of
+    `skipped` ones run all the time.
 
     A name that is not here is ignored, since that schedule may well apply only to other clusters.
     """
 
-    def __init__(self, schedules: Sequence[Schedule] = (), retiring: Sequence[Schedule] = ()) -> None:
+    def __init__(
+        self, schedules: Sequence[Schedule] = (), retiring: Sequence[Schedule] = (), skipped: Sequence[Schedule] = ()
+    ) -> None:
         self.schedules = {each.name: each for each in (*retiring, *schedules)}
         edges = {
             name: dict.fromkeys(other for other in each.depends_on if other in self.schedules)
@@ -77,7 +80,13 @@ class Graph:
         self.needed = set(chain(*self.dependencies.values()))
         self.has_edges = bool(self.needed)
         # Whatever runs in this cluster without a schedule may still need these.
-        self.required_by_nothing = {name for name, dependents in matches.items() if staying.isdisjoint(dependents)}
+        unmatched = (name for name, dependents in matches.items() if staying.isdisjoint(dependents))
+        self.always_needed = dict.fromkeys(unmatched, "its requiredBy matches no schedule here")
+        if skipped:
+            whole = Graph([*schedules, *skipped]).dependencies
+            for each in skipped:
+                why = f"{each.name} needs it, and skips this protected cluster"
+                self.always_needed |= dict.fromkeys(staying.intersection(whole[each.name]), why)
 
     def depends(self, dependent: str, dependency: str) -> bool:
         """Directly or not."""
@@ -139,9 +148,15 @@ def _add_edges(edges: dict[str, dict[str, None]], dependents: Mapping[str, Itera
 NO_GRAPH = Graph()
 
 
-def graph_of(schedules: Sequence[Schedule], retiring: Sequence[Schedule] = ()) -> Graph:
+def graph_of(
+    schedules: Sequence[Schedule], retiring: Sequence[Schedule] = (), skipped: Sequence[Schedule] = ()
+) -> Graph:
     """Most clusters have no dependencies, and share one empty graph."""
-    return Graph(schedules, retiring) if any(each.is_ordered for each in (*schedules, *retiring)) else NO_GRAPH
+    return (
+        Graph(schedules, retiring, skipped)
+        if any(each.is_ordered for each in (*schedules, *retiring, *skipped))
+        else NO_GRAPH
+    )
 
 
 def describe_cycle(names: Sequence[str]) -> str:

@@ -76,14 +76,14 @@ def _needed_minutes(graph: Graph, start: datetime, end: datetime) -> dict[str, i
     def running(schedule: Schedule) -> int:
         if not graph.dependencies[schedule.name]:
             return 0  # nothing follows from it, so the work is spared
-        if schedule.is_frozen or not schedule.timetable or schedule.name in graph.required_by_nothing:
+        if schedule.is_frozen or not schedule.timetable or schedule.name in graph.always_needed:
             return minutes.all
         asked = minutes.asked_by(schedule.timetable)
         return asked.running | asked.keep
 
     members = [Member(Key(_SCHEDULE, "", name), [name], running(each)) for name, each in graph.schedules.items()]
     needs = {key.name: need.minutes for key, need in Order(graph, members).needs().items()}
-    return needs | dict.fromkeys(graph.required_by_nothing, minutes.all)
+    return needs | dict.fromkeys(graph.always_needed, minutes.all)
 
 
 def _rises(schedule: Schedule, minutes: Minutes) -> int:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from kubetide.policy.schedule import Schedule
-from kubetide.policy.targets import PROTECTED_NAMESPACES, Target, is_glob
+from kubetide.policy.targets import Target, is_glob
 
 OVERLAP = "overlap"
 
 
 def are_rivals(one: Schedule, other: Schedule) -> bool:
     """With one priority the higher count wins, so neither has the hours that it shows."""
-    if one.priority != other.priority or (one.is_gpa and other.is_gpa):
+    if one.priority != other.priority or (one.may_overlap and other.may_overlap):
         return False
     return _has_hours(one) and _has_hours(other) and _hours(one) != _hours(other)
 
@@ -28,19 +28,23 @@ def describe_rivals(one: str, other: str, what: object) -> str:
     return f"{one} and {other} both claim {what} with different hours, and the higher count wins; {fix}"
 
 
-def covers(outer: Target, inner: Target, namespace: str) -> bool:
+def covers(outer: Target, inner: Target, namespace: str, protected: Sequence[str]) -> bool:
     """Whether `outer` is sure to claim all that `inner` does in one of its namespaces or globs."""
     if outer.kind != inner.kind or outer.name not in (None, inner.name):
         return False
     selectors = ("selector", "namespace_selector", "excluded_selector")
     if any(getattr(outer, each) not in (None, getattr(inner, each)) for each in selectors):
         return False
-    if is_glob(namespace) and not set(outer.excluded_namespaces) <= set(inner.excluded_namespaces):
-        return False
+    if is_glob(namespace):
+        is_inside = any(
+            each == namespace or (each[-1:] == "*" and namespace.startswith(each[:-1])) for each in outer.namespaces
+        )
+        if not (is_inside and set(outer.excluded_namespaces) <= set(inner.excluded_namespaces)):
+            return False
     is_left_out = (
         outer.excludes(inner.name) if inner.name else not set(outer.excluded_names) <= set(inner.excluded_names)
     )
-    return not is_left_out and outer.reaches(namespace, PROTECTED_NAMESPACES)
+    return not is_left_out and outer.reaches(namespace, protected)
 
 
 def _has_hours(schedule: Schedule) -> bool:

@@ -31,6 +31,7 @@ class Share(NamedTuple):
     waits: str | None = None  # why this is not the end of it
     epoch: int = 0
     is_leaving: bool = False  # a cluster is let go before another placement gets it
+    inherits_from: frozenset[str] = frozenset()  # if any, it claims the workload only while one of them holds it
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -53,7 +54,8 @@ class Schedule:
     failover_after: timedelta | None = None
     share: Share | None = None  # with a placement, in the policy of one cluster
     priority: int = 0
-    is_gpa: bool = False  # a GeneralPodAutoscaler, which can have no priority
+    only_raises: bool = False  # it is known never to ask for less than a baseline
+    may_overlap: bool = False  # with another such one, on purpose
     calendars: Mapping[str, str] = field(default_factory=dict)  # their names, each with a field that has it
 
     @property
@@ -83,8 +85,7 @@ class Schedule:
 
     @property
     def may_lower(self) -> bool:
-        """Whether it can ask for less than a baseline."""
-        return bool(self.targets and self.timetable and any(each.may_lower for each in self.timetable.desired_counts))
+        return bool(self.targets) and not self.only_raises
 
     @property
     def avoids_protected(self) -> bool:

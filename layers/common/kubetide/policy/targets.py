@@ -115,6 +115,12 @@ class Target:
     def _patterns(self) -> tuple[_Patterns, _Patterns, _Patterns]:
         return _prepared(self.namespaces), _prepared(self.excluded_namespaces), _prepared(self.excluded_names)
 
+    def may_claim(self, kind: Kind, namespace: str, name: str) -> bool:
+        """Whatever the labels."""
+        return (
+            kind == self.kind and self.name in (None, name) and not self.excludes(name) and self.reaches(namespace, ())
+        )
+
     def names(self, namespace: str) -> bool:
         """Without a glob."""
         return namespace in self._patterns[0].names

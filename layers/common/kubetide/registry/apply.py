@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from kubetide.adapters.deadline import Deadline
-from kubetide.adapters.store.base import Record, Store, put
+from kubetide.adapters.store.base import MAX_COMMIT_WRITES, Record, Store, put
 from kubetide.manifests.batch import Checked
 from kubetide.manifests.cluster import Cluster
 from kubetide.manifests.general_pod_autoscaler import GPA_KIND
@@ -22,6 +22,7 @@ from kubetide.registry.calendars import calendar_deletion
 from kubetide.registry.delete import cluster_deletion, schedule_deletion, why_cluster_must_stay
 from kubetide.registry.edit_checks import check_edits
 from kubetide.registry.edits import Edit, Edited, EditReport, carry_out
+from kubetide.registry.overrides import shortened_for
 from kubetide.state.cluster_state import holds_in, read_state
 from kubetide.state.clusters import without_timed_taints
 from kubetide.state.installation import Installation
@@ -157,9 +158,10 @@ def _edit(
     findings = _unknown_clusters(checked, unregistered)
     if before and not before.deleting and (before.manifest, before.set_name) == (after.manifest, after.set_name):
         return Edit(Edited(kind=kind, name=name, action="unchanged"), findings=findings)
+    changes = [put(encode(kind, name, after), record.version if record else None)]
     if before and checked.cluster:
         _check_aws_stays(before, checked.cluster, stored.get((STATE, name)))
-    changes = [put(encode(kind, name, after), record.version if record else None)]
+        changes += shortened_for(installation.store, checked.cluster)[: MAX_COMMIT_WRITES - 2]
     if kind == CLUSTER and record is None and (STATE, name) not in stored:
         changes.append(put(encode(STATE, name, ClusterState()), None))
     return Edit(Edited(kind=kind, name=name, action="configured" if record else "created"), changes, findings)

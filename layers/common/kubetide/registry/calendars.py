@@ -35,8 +35,8 @@ def check_none_is_in_use(installation: Installation, edits: Sequence[Edit]) -> N
         if users := after.users_of(name):
             more = f" and {len(users) - 1:,} more" if users[1:] else ""
             raise ConflictError(
-                f"the calendar {quote(name)} cannot be deleted, since {quote(users[0])}{more} would lose its days; "
-                "remove it from those schedules first",
+                f"the calendar {quote(name)} cannot be deleted, since the schedule {quote(users[0])}{more} would lose "
+                "its days; remove it there first",
                 code="in_use",
             )
 

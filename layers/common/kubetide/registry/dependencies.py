@@ -64,7 +64,7 @@ def _check_none_is_abandoned(before: Configuration, after: Configuration) -> Non
         for schedule in after.schedules_on(cluster) if no_longer_needed else ():
             timetable = schedule.timetable
             sleeps = timetable and not timetable.windows and timetable.otherwise == ZERO
-            is_kept_up = schedule.name in after.graph_on(cluster).required_by_nothing
+            is_kept_up = schedule.name in after.graph_on(cluster).always_needed
             if sleeps and not is_kept_up and schedule.name in no_longer_needed:
                 raise ConflictError(
                     f"the schedule {quote(schedule.name)} has no windows and would lose its last dependent in "
@@ -80,7 +80,7 @@ def _released_without_dependencies(before: Configuration, after: Configuration) 
     for cluster in before.clusters.keys() & after.clusters.keys() if deleted else ():
         dependencies, graph = before.graph_on(cluster).dependencies, after.graph_on(cluster)
         for name in deleted & dependencies.keys():
-            left.setdefault(name, set()).update(set(dependencies[name]) - deleted - graph.required_by_nothing)
+            left.setdefault(name, set()).update(set(dependencies[name]) - deleted - graph.always_needed.keys())
     for name, others in sorted(left.items()):
         if needed := ", ".join(sorted(others)[:5]):
             yield warning(

@@ -52,7 +52,12 @@ def _among_the_stored(
     )
     others = [each for each in stored.schedules if each.name not in replaced]
     clusters = stored.clusters | {each.name: each.cluster for each in checked if each.cluster}
-    neighbours = Neighbours([each.schedule for each in checked if each.schedule], others, clusters)
+    neighbours = Neighbours(
+        [each.schedule for each in checked if each.schedule],
+        others,
+        clusters,
+        installation.settings.all_protected_namespaces,
+    )
     for each in checked:
         if each.schedule:
             yield neighbours.revised(each.schedule, each.findings)

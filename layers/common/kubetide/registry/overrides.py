@@ -10,7 +10,7 @@ from typing import Literal
 from pydantic import Field
 
 from kubetide.adapters.deadline import NO_DEADLINE, Deadline
-from kubetide.adapters.store.base import delete, put
+from kubetide.adapters.store.base import Record, RecordChange, Store, delete, put
 from kubetide.controller.override_effects import effects_of
 from kubetide.manifests.amounts import ReplicasOrBaseline
 from kubetide.manifests.cluster import Cluster
@@ -96,7 +96,7 @@ def add_override(
     if request.dry_run:
         results, findings = effects_of(installation, cluster, as_override(override), deadline)
         return OverrideReply(**dict(override), dry_run=True, results=results, findings=findings)
-    publish(store, [put(encode(OVERRIDE, override.id, override, int(override.until.timestamp()) + 1), None)])
+    publish(store, [put(_encoded(override), None)])
     _record(installation, override, "overridden", who)
     installation.act_now(cluster, f"made {override.id}")
     return OverrideReply(**dict(override))
@@ -109,7 +109,7 @@ def _within_guard_rails(override: StoredOverride, cluster: Cluster) -> StoredOve
     allowed = bounded(override, cluster)
     if cluster.spec.max_override and override.until - allowed.until > _CLOCKS_MAY_DIFFER:
         longest = f"{override.cluster} has maxOverride: {format_duration(cluster.spec.max_override)}"
-        message = f"must be at most {format_time(allowed.until)}, since {longest}; ask for less, and again later"
+        message = f"is too far ahead, since the cluster {longest}; ask for at most that, and again later"
         raise InvalidError.of([error("too_long", message, "until")])
     return allowed
 
@@ -131,6 +131,20 @@ def cancel_override(
     _record(installation, override, "cancelled", who)
     installation.act_now(cluster, f"cancelled {override.id}")
     return override
+
+
+def shortened_for(store: Store, cluster: Cluster) -> list[RecordChange]:
+    """Stores the ends that its maxOverride gives, so that no override comes back when that is raised."""
+    changes = []
+    for record in store.scan(OVERRIDE) if cluster.spec.max_override else ():
+        override = decode_or_none(StoredOverride, record)
+        if override and override.cluster == cluster.metadata.name and (ended := bounded(override, cluster)) != override:
+            changes.append(put(_encoded(ended), record.version))
+    return changes
+
+
+def _encoded(override: StoredOverride) -> Record:
+    return encode(OVERRIDE, override.id, override, int(override.until.timestamp()) + 1)
 
 
 def list_overrides(installation: Installation, query: PageQuery) -> OverridePage:

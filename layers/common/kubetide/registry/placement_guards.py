@@ -65,7 +65,14 @@ def _rivalry(names: tuple[str, str], cluster: str, prefixes: Mapping[str, str]) 
 def _check_nothing_is_lost(installation: Installation, placed: Placed, after: Configuration) -> None:
     name, counts = placed.name, placed.shares.counts
     if name in after.deleting:
-        if not (after.deleting[name] == "orphan" or placed.is_deleted or name in after.placements.taken_over):
+        if after.deleting[name] == "orphan" or placed.is_deleted:
+            return
+        if after.placements.taken_over[name] > 1:
+            what = f"several placements would take over from {quote(name)}, and none would wait for another's replicas"
+            raise ConflictError(
+                f"{what}; keep each one's total at what its clusters run, and add --force", code="needs_force"
+            )
+        if name not in after.placements.taken_over:
             _check_baselines(installation, placed)
     elif not counts:
         return
@@ -80,9 +87,10 @@ def _check_nothing_is_lost(installation: Installation, placed: Placed, after: Co
 def _check_baselines(installation: Installation, placed: Placed) -> None:
     observations, running, baselines = installation.observations(), 0, 0
     counts = placed.shares.counts
-    if not counts:  # it may hold replicas all the same, from before it had a placement or lost its shares
+    if not counts:  # it may hold replicas all the same, taken over or from before it had shares
         states = read_states(installation.store)
-        counts = {cluster: 0 for cluster, state in states.items() if placed.schedule.label in held_for(state)}
+        labels = placed.predecessors | {placed.schedule.label}
+        counts = {cluster: 0 for cluster, state in states.items() if labels & held_for(state)}
     for cluster, count in counts.items():
         seen = observations[cluster].placements.get(placed.name) if cluster in observations else None
         if not (seen and seen.left_out):

@@ -130,7 +130,7 @@ class Configuration:
         placed = (each for each in versioned(SCHEDULE) if each[0].placement and each[0].targets)
         self.placements = Placements(placed, self.releasing(), self._shares, placer, self._spread_cluster)
         self._is_ordered = any(each.is_ordered for each in self._by_label.values())
-        self._graphs: dict[tuple[int, ...], Graph] = {}
+        self._graphs: dict[object, Graph] = {}
         self._broken = labels_of(each.name for each in self.schedules if each.errors)
         self._orphaned = labels_of(name for name, how in self.deleting.items() if how == "orphan")
         self._groups, self._groups_of = _group_by_clusters(self.schedules, placer)
@@ -171,7 +171,9 @@ class Configuration:
 
     def unused_shares(self) -> list[str]:
         """A schedule that cannot be read may well have a placement. A deleted one needs its shares to the end."""
-        unused = self._shares.keys() - self.placements.keys() - (self.deleting.keys() - self.placements.taken_over)
+        unused = (
+            self._shares.keys() - self.placements.keys() - (self.deleting.keys() - self.placements.taken_over.keys())
+        )
         return sorted(name for name in unused if as_label(name) not in self._broken)
 
     def users_of(self, calendar: str) -> list[str]:
@@ -223,10 +225,11 @@ class Configuration:
         return [schedule for group in self._groups_of.get(cluster, ()) for schedule in self._groups[group]]
 
     def graph_on(self, cluster: str) -> Graph:
-        groups = tuple(self._groups_of.get(cluster, ()))
-        if self._is_ordered and groups not in self._graphs:
-            self._graphs[groups] = graph_of(self.schedules_on(cluster))
-        return self._graphs.get(groups, NO_GRAPH)
+        skipped = self.skipped.get(cluster, ())
+        same = (*self._groups_of.get(cluster, ()), *skipped)
+        if self._is_ordered and same not in self._graphs:
+            self._graphs[same] = graph_of(self.schedules_on(cluster), (), skipped)
+        return self._graphs.get(same, NO_GRAPH)
 
     def policy(
         self,
@@ -260,7 +263,7 @@ class Configuration:
             adopt=adopt,
             broken=self._broken.union(each.label for each in tainting.broken),
             orphaned=self._orphaned.union(each.label for each in tainting.orphaned),
-            graph=graph_of(selecting, retiring) if retiring else self.graph_on(cluster),
+            graph=graph_of(selecting, retiring, self.skipped.get(cluster, ())) if retiring else self.graph_on(cluster),
             taint_schedules=taint_schedules,
         )
 
@@ -292,6 +295,7 @@ class Configuration:
         def parts(cluster: str) -> Iterator[str]:
             yield self.version(CLUSTER, cluster)
             yield from sorted(self._broken)  # their clusters may be unreadable too, so any may be concerned
+            yield from (self.version(SCHEDULE, each.name) for each in self.skipped.get(cluster, ()))
             yield from sorted(map(group_digest, self._groups_of.get(cluster, ())))
             yield from (each.id for each in self._overrides.get(cluster, ()) if at < each.until)
             yield from leads.of(self.graph_on(cluster), self._overrides.get(cluster, ()))

@@ -1,7 +1,7 @@
 """The schedules that have a placement, each with its clusters and its stored shares."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -55,7 +55,7 @@ class Placed:
         return self.predecessors if self.shares.decided_for else self.predecessors | {self.schedule.label}
 
     def inherits(self, cluster: str, state: ClusterState) -> bool:
-        """Whether it has to let go a cluster that it does not know, since replicas may be held there."""
+        """Whether replicas may be held for it in a cluster that it does not know. Only a reconcile can tell."""
         if not self._inherits_from or cluster in self.clusters or cluster in self.elsewhere:
             return False
         return not self._inherits_from.isdisjoint(held_for(state))
@@ -91,13 +91,14 @@ class Placed:
         """As that cluster obeys it: with its share in the place of the windows."""
         is_released = cluster not in self.members.names
         share = self.shares.share_of(cluster, at, is_current=self.is_decided(at), is_released=is_released)
+        inherits_from = frozenset() if cluster in self.clusters else self._inherits_from
         assert self.schedule.timetable
         total = self.schedule.timetable.verdict(at).desired
         maximum = total.autoscaler_max if total and share.replicas and not is_released else None
         count = None if share.replicas is None else DesiredCount(share.replicas, autoscaler_max=maximum)
         return replace(
             self.schedule,
-            share=share._replace(epoch=self.shares.epoch, is_leaving=is_released),
+            share=share._replace(epoch=self.shares.epoch, is_leaving=is_released, inherits_from=inherits_from),
             timetable=Timetable(self.schedule.timetable.zone, (), count),
             suspended=self.is_suspended,
         )
@@ -122,15 +123,12 @@ class Placements(dict[str, Placed]):
         for schedule in (schedule for schedule, _, deleting in given if not deleting):
             live[str(schedule.targets[0])].append(schedule)
         predecessors = {each: self._predecessors(each, releasing) for same in live.values() for each in same}
-        self.taken_over = {each.name for found in predecessors.values() for each in found}
+        self.taken_over = Counter(each.name for found in predecessors.values() for each in found)  # by how many
         for schedule, version, deleting in given:
             target, own = str(schedule.targets[0]), shares.get(schedule.name)
             own = own if own and own.target == target else StoredShares(target=target)
-            if (
-                deleting == "orphan"
-                or schedule.name in self.taken_over
-                or (deleting and own.decided_for and not own.counts)
-            ):
+            has_ended = deleting and own.decided_for and not own.counts
+            if has_ended or deleting == "orphan" or schedule.name in self.taken_over:
                 continue
             members = Members([]) if deleting else self._members_of(schedule)
             labels = frozenset(each.label for each in predecessors.get(schedule, ()))
@@ -141,7 +139,16 @@ class Placements(dict[str, Placed]):
             # The tick has begun to look, so it holds replicas somewhere. Its receivers may have no hold any more.
             is_lost = deleting and own.looking_since and not own.decided_for
             selected = self._members_of(schedule).names - elsewhere if is_lost else frozenset()
-            placed = Placed(schedule, version, bool(deleting), members, own, labels, elsewhere, selected)
+            placed = Placed(
+                schedule,
+                version,
+                bool(deleting),
+                members,
+                own,
+                predecessors=labels,
+                elsewhere=elsewhere,
+                selected_before=selected,
+            )
             self[schedule.name] = placed
             for cluster in () if placed.clusters is members.names else placed.clusters - members.names:
                 self._outside[cluster].append(placed)
@@ -156,10 +163,7 @@ class Placements(dict[str, Placed]):
         return [
             each
             for each in releasing
-            if any(
-                target.kind == own.kind and target.name in (None, own.name) and target.reaches(own.namespaces[0], ())
-                for target in each.targets
-            )
+            if any(target.may_claim(own.kind, own.namespaces[0], own.name or "") for target in each.targets)
             and not self._members_of(schedule).names.isdisjoint(self._members_of(each).names)
         ]
 

@@ -38,7 +38,11 @@ def expiry_flags(duration: str | None, until: str | None) -> str | None:
         return format_time(datetime.now(UTC) + duration_flag(duration, "--for"))
     if until and (clock := re.fullmatch(r"([01]?[0-9]|2[0-3]|24(?=:00)):([0-5][0-9])", until)):
         return format_time(_next_time_of_day(int(clock[1]) % 24, int(clock[2])))
-    return format_time(time_flag(until, "--until", needs_offset=True)) if until else None
+    try:
+        return format_time(time_flag(until, "--until", needs_offset=True)) if until else None
+    except typer.BadParameter as problem:
+        problem.message += "; or write 01:00 for the next such time on your clock"
+        raise
 
 
 def _next_time_of_day(hour: int, minute: int) -> datetime:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kubetide.adapters.environment import read_settings
-from kubetide.admission.conflicts import Workload, conflicts_among, is_autoscaler, is_workload, workload_of
+from kubetide.admission.conflicts import ScaledWorkload, conflicts_among, is_autoscaler, is_workload, workload_of
 from kubetide.admission.fields import peek
 from kubetide.admission.horizontal import is_horizontal
 from kubetide.admission.origin import Written
@@ -66,7 +66,7 @@ def validate(
 def _check(scanned: Iterator[Document | FileProblem], settings: AdmissionSettings, defaults: bool) -> Report:
     report, origins = Report(), Origins()
     # Only what a check across files needs is kept, each with its position in the input.
-    ours, autoscalers, workloads = dict[int, Document](), dict[int, Document](), list[Workload]()
+    ours, autoscalers, workloads = dict[int, Document](), dict[int, Document](), list[ScaledWorkload]()
     for position, each in enumerate(scanned):
         if isinstance(each, FileProblem):
             report.add_problem(position, each)

@@ -28,6 +28,11 @@ def _taints(cluster: JsonObject) -> str:
     return ",".join(f"{each} ({ends[each]})" if each in ends else each for each in taints)
 
 
+def _guard_rails(cluster: JsonObject) -> str:
+    protected, longest = (cluster["spec"].get(field) for field in ("protected", "maxOverride"))
+    return ",".join(filter(None, (protected and "protected", longest and f"maxOverride={longest}")))
+
+
 def _desired(status: JsonObject) -> str:
     return str(status["desiredReplicas"]) + (f", at least {status['atLeast']}" if status["atLeast"] else "")
 
@@ -74,6 +79,7 @@ _COLUMNS: dict[str, _Columns] = {
         "CONNECTION": lambda item: ",".join(key for key, way in item["spec"].get("connection", {}).items() if way),
         "REGION": lambda item: item["spec"].get("region"),
         "TAINTS": _taints,
+        "GUARD RAILS": _guard_rails,
         "HELD FOR": lambda item: ",".join(item["status"]["heldFor"]),
         "LAST RECONCILE": lambda item: item["status"]["lastPass"],
         "LAST ERROR": lambda item: item["status"]["lastError"],

@@ -28,7 +28,8 @@ def print_override(reply: JsonObject) -> None:
     say(f"override (dry run): {what}")
     results = [parse(Result, each) for each in reply["results"]]
     print_results(
-        [each.model_copy(update={"reason": _with_local_times(each.reason)}) for each in results], dry_run=True
+        [each.model_copy(update={"reason": _with_local_times(each.reason), "message": ""}) for each in results],
+        dry_run=True,
     )
 
 

@@ -5,13 +5,13 @@ from itertools import groupby
 
 from kubetide.manifests.convert.cron_hpa_times import timeline_of_jobs
 from kubetide.manifests.convert.kube_green_times import timeline_of_sleeps
-from kubetide.manifests.convert.rules import Downtime, Jobs, Rule, Sleep, Triggers
+from kubetide.manifests.convert.rules import Downtime, ForeignRule, Jobs, Sleep, Triggers
 from kubetide.manifests.convert.timeline import Timeline
 from kubetide.manifests.convert.windows import one_spec, specs_for
 from kubetide.model.base import JsonObject
 
 
-def combined_specs(rules: Sequence[Rule]) -> list[JsonObject]:
+def combined_specs(rules: Sequence[ForeignRule]) -> list[JsonObject]:
     """While kube-downscaler or kube-green has a workload down, its count wins. Otherwise KEDA's or CronHPA's does."""
     stops = [rule.timing.timeline for rule in rules if isinstance(rule.timing, Downtime)]
     sleeps = [(rule, rule.timing) for rule in rules if isinstance(rule.timing, Sleep)]
@@ -20,6 +20,7 @@ def combined_specs(rules: Sequence[Rule]) -> list[JsonObject]:
     counts = [rule.timing.timeline for rule in rules if isinstance(rule.timing, Triggers)]
     if jobs := [(rule, rule.timing) for rule in rules if isinstance(rule.timing, Jobs)]:
         counts.append(timeline_of_jobs(jobs))
+    # One that never stops it matters only if it is alone: it wakes a workload that was left asleep.
     stops = [stop for stop in stops if stop.otherwise != "baseline"] or ([] if counts else stops[:1])
     _name_rivals(rules, stops, counts)
 
@@ -39,7 +40,7 @@ def combined_specs(rules: Sequence[Rule]) -> list[JsonObject]:
     return specs
 
 
-def _above(stop: Timeline, specs: list[JsonObject], rule: Rule) -> list[JsonObject]:
+def _above(stop: Timeline, specs: list[JsonObject], rule: ForeignRule) -> list[JsonObject]:
     if spec := one_spec(stop, "keep" if stop.otherwise == "keep" else "baseline"):
         message = "its times and the other object's fit no one schedule, so the stops are one of a higher priority"
         rule.draft.to_do(f"{message}; add a holiday to that one as a window, not as an exception", "spec")
@@ -49,7 +50,7 @@ def _above(stop: Timeline, specs: list[JsonObject], rule: Rule) -> list[JsonObje
     return specs_for(stop)
 
 
-def _name_rivals(rules: Sequence[Rule], stops: list[Timeline], counts: list[Timeline]) -> None:
+def _name_rivals(rules: Sequence[ForeignRule], stops: list[Timeline], counts: list[Timeline]) -> None:
     """Only a pause on the ScaledObject is an agreement. Other controllers undo each other's changes."""
     pauses = sum(isinstance(rule.timing, Downtime) and rule.timing.pauses_keda for rule in rules)
     others = ", ".join(dict.fromkeys(rule.name for rule in rules[1:6]))

@@ -8,11 +8,11 @@ from pydantic import Field
 from kubetide.cron.expression import Expression
 from kubetide.cron.grammar import parse_expression
 from kubetide.cron.spans import MINUTE, MINUTES_A_DAY
-from kubetide.manifests.convert.rules import Job, Jobs, Rule, Selection
-from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, refusal
+from kubetide.manifests.convert.rules import CronHpaJob, ForeignRule, Jobs, WorkloadChoice
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, unconvertible
 from kubetide.manifests.convert.timeline import Interval
 from kubetide.manifests.convert.week import WHOLE_WEEK, firings, minute_of_week, repeats_weekly
-from kubetide.manifests.convert.workloads import AutoscalerSpec, ForeignTargetRef, Workload
+from kubetide.manifests.convert.workloads import AutoscalerSpec, ForeignTargetRef, WorkloadName
 from kubetide.manifests.target_kinds import HPA
 from kubetide.model.base import JsonObject, Replicas
 from kubetide.model.limits import MAX_WINDOWS
@@ -50,8 +50,8 @@ def is_cron_hpa(data: JsonObject) -> bool:
 
 
 def read_cron_hpa(
-    data: JsonObject, options: Options, objects: Mapping[Workload, JsonObject], draft: Draft
-) -> list[Rule]:
+    data: JsonObject, options: Options, objects: Mapping[WorkloadName, JsonObject], draft: Draft
+) -> list[ForeignRule]:
     source = parse(_CronHpa, data)
     spec, namespace = source.spec, draft.namespace_of(source.metadata, options.namespace)
     draft.name_unknown_fields(spec, "spec")
@@ -61,14 +61,14 @@ def read_cron_hpa(
     zone = options.timezone or "UTC"
     jobs = [job for index, each in enumerate(spec.jobs) if (job := _job(each, f"spec.jobs[{index}]", zone, draft))]
     if not jobs:
-        raise refusal(
+        raise unconvertible(
             'none has a time of its own; write one that runs once as "@date 2027-03-01 09:00:00"', "spec.jobs"
         )
     target = spec.scale_target_ref
     if target.kind == HPA.name:
-        if (hpa := objects.get(Workload(namespace, HPA, target.name))) is None:
+        if (hpa := objects.get(WorkloadName(namespace, HPA, target.name))) is None:
             message = "a schedule names the workload, so add this HorizontalPodAutoscaler to the input"
-            raise refusal(message, "spec.scaleTargetRef")
+            raise unconvertible(message, "spec.scaleTargetRef")
         target = parse(AutoscalerSpec, hpa.get("spec"), under="its HorizontalPodAutoscaler's spec").scale_target_ref
         for job in jobs:
             if not job.replicas:
@@ -78,20 +78,24 @@ def read_cron_hpa(
     timing = Jobs(zone, jobs, *_days_off(spec.exclude_dates, draft))
     timing = timing._replace(jobs=[job for job in jobs if _ever_runs(job, timing, draft)])
     if not timing.jobs:
-        raise refusal("leaves no day on which a job runs; remove the object or a pattern", "spec.excludeDates")
-    return [Rule(draft, namespace, f"{namespace}.{source.metadata.name}", [Selection.named_by(target)], timing)]
+        raise unconvertible("leaves no day on which a job runs; remove the object or a pattern", "spec.excludeDates")
+    return [
+        ForeignRule(draft, namespace, f"{namespace}.{source.metadata.name}", [WorkloadChoice.named_by(target)], timing)
+    ]
 
 
-def _job(job: _Job, field: str, zone: str, draft: Draft) -> Job | None:
+def _job(job: _Job, field: str, zone: str, draft: Draft) -> CronHpaJob | None:
     draft.name_unknown_fields(job, field)
     text = job.schedule.strip()
     try:
         if text.startswith("@date "):
             at = in_utc(check_year(parse_time(text.removeprefix("@date "))), load_zone(zone))
-            return Job(field, job.target_size, Interval(whole_minute(at), whole_minute(at) + MINUTE), text, at.second)
+            return CronHpaJob(
+                field, job.target_size, Interval(whole_minute(at), whole_minute(at) + MINUTE), text, at.second
+            )
         second, cron = _without_seconds(text)
     except ValueError as problem:
-        raise refusal(str(problem), f"{field}.schedule", code="invalid") from None
+        raise unconvertible(str(problem), f"{field}.schedule", code="invalid") from None
     if job.run_once:
         message = (
             'is not carried over, since its time depends on when it was applied; write "@date 2027-03-01 09:00:00"'
@@ -101,10 +105,10 @@ def _job(job: _Job, field: str, zone: str, draft: Draft) -> Job | None:
     if len(text.split()) == 5:
         message = f"starts with the seconds, so the controller and the schedule read it as {quote(cron)}"
         draft.to_do(f'{message}; if you meant ordinary cron, put "0 " in front', f"{field}.schedule")
-    return Job(field, job.target_size, parse_expression(cron), cron, second)
+    return CronHpaJob(field, job.target_size, parse_expression(cron), cron, second)
 
 
-def _ever_runs(job: Job, jobs: Jobs, draft: Draft) -> bool:
+def _ever_runs(job: CronHpaJob, jobs: Jobs, draft: Draft) -> bool:
     if isinstance(job.when, Interval):
         wall = job.when.start.astimezone(load_zone(jobs.zone))
         runs = not jobs.weekdays_off >> minute_of_week(wall) & 1 and f"{wall:%m-%d}" not in jobs.dates_off

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from kubetide.cron.expression import Expression
 from kubetide.cron.spans import MINUTE, MINUTES_A_DAY
-from kubetide.manifests.convert.rules import Job, Jobs, Rule
-from kubetide.manifests.convert.source import Draft, refusal
+from kubetide.manifests.convert.rules import CronHpaJob, ForeignRule, Jobs
+from kubetide.manifests.convert.source import Draft, unconvertible
 from kubetide.manifests.convert.timeline import Interval, Layer, Repeating, Timeline, held, union
 from kubetide.manifests.convert.week import A_SUNDAY, FOUR_YEARS, firings, first_minute, latched, repeats_weekly
 from kubetide.model.limits import MAX_WINDOWS
@@ -18,7 +18,7 @@ _MIDNIGHTS = sum(1 << day * MINUTES_A_DAY for day in range(7))
 
 
 class _Firing(NamedTuple):
-    job: Job
+    job: CronHpaJob
     cron: Expression
     draft: Draft
     weekdays_off: int
@@ -32,11 +32,11 @@ class _Firing(NamedTuple):
         return firings(self.cron, FOUR_YEARS) & ~int.from_bytes(days_off, "little")
 
 
-def timeline_of_jobs(takers: Sequence[tuple[Rule, Jobs]]) -> Timeline:
+def timeline_of_jobs(takers: Sequence[tuple[ForeignRule, Jobs]]) -> Timeline:
     zone = takers[0][1].zone
     jobs = [(job, rule.draft, of.weekdays_off) for rule, of in takers for job in of.jobs]
     if len(jobs) > MAX_WINDOWS:
-        raise refusal(f"the workload has more than {MAX_WINDOWS} jobs; remove those that are over", "spec.jobs")
+        raise unconvertible(f"the workload has more than {MAX_WINDOWS} jobs; remove those that are over", "spec.jobs")
     crons, actions = [], [Layer([Repeating(zone, 0)], "keep")]  # which gives the zone, if there are only dates
     for job, draft, weekdays_off in sorted(jobs, key=lambda each: (each[0].second, each[0].replicas)):
         if isinstance(job.when, Interval):
@@ -56,7 +56,7 @@ def timeline_of_jobs(takers: Sequence[tuple[Rule, Jobs]]) -> Timeline:
         return _with_dates_off(pair, takers)
     timeline = held(Timeline("keep", actions), lowest) if weekly else Timeline(lowest)
     if len(weekly) < len(crons) < len(jobs):
-        raise refusal("mixes @date with jobs by date or month; remove the one or the other", "spec.jobs")
+        raise unconvertible("mixes @date with jobs by date or month; remove the one or the other", "spec.jobs")
     return _with_dates_off(_with_jobs_by_date(timeline, crons, zone) if len(weekly) < len(crons) else timeline, takers)
 
 
@@ -83,7 +83,9 @@ def _collide(one: _Firing, other: _Firing) -> bool:
 def _with_jobs_by_date(weekly: Timeline, crons: list[_Firing], zone: str) -> Timeline:
     """A window has one end, so each of these jobs lasts until the job that usually follows it."""
     if len(crons) > _MOST_JOBS_BY_DATE:
-        raise refusal(f"has jobs by date or month among more than {_MOST_JOBS_BY_DATE}; write it by hand", "spec.jobs")
+        raise unconvertible(
+            f"has jobs by date or month among more than {_MOST_JOBS_BY_DATE}; write it by hand", "spec.jobs"
+        )
     fired = [each.over_the_years() for each in crons]
     fired = [minutes & ~union(fired[index + 1 :]) for index, minutes in enumerate(fired)]
     layers, everything = [layer for layer in weekly.layers if layer.then != weekly.otherwise], union(fired)
@@ -95,7 +97,7 @@ def _with_jobs_by_date(weekly: Timeline, crons: list[_Firing], zone: str) -> Tim
         right, written = _open(starts, everything & ~starts), as_written[each.cron]
         ends = [other for other in crons if other.cron != each.cron]
         if not ends:
-            raise refusal("has the same time as every other job; remove one", f"{each.job.field}.schedule")
+            raise unconvertible("has the same time as every other job; remove one", f"{each.job.field}.schedule")
         wrong = ((other, right ^ _open(written, as_written[other.cron])) for other in ends)
         end, off = min(wrong, key=lambda entry: entry[1].bit_count())
         if off:
@@ -113,7 +115,7 @@ def _open(starts: int, ends: int) -> int:
     return free & ~(free + (starts & free)) | starts & free
 
 
-def _with_dates_off(timeline: Timeline, takers: Sequence[tuple[Rule, Jobs]]) -> Timeline:
+def _with_dates_off(timeline: Timeline, takers: Sequence[tuple[ForeignRule, Jobs]]) -> Timeline:
     """No job runs on those days, so the count of the evening before stays. An exception gives the lowest instead."""
     everywhere = [day for day in takers[0][1].dates_off if all(day in jobs.dates_off for _, jobs in takers)]
     is_weekly = all(isinstance(each, Repeating) and each.week is not None for each in timeline.periods())

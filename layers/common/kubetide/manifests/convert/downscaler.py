@@ -5,11 +5,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from kubetide.manifests.convert.downscaler_rules import downtime_of
-from kubetide.manifests.convert.downscaler_scope import REPLICAS, Scope, annotation, read_scope, settings_of
-from kubetide.manifests.convert.rules import Downtime, Rule, Selection
-from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, refusal
+from kubetide.manifests.convert.downscaler_scope import REPLICAS, Annotations, annotation, read_scope, settings_of
+from kubetide.manifests.convert.rules import Downtime, ForeignRule, WorkloadChoice
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, unconvertible
 from kubetide.manifests.convert.timeline import ALWAYS, Timeline
-from kubetide.manifests.convert.workloads import RESOURCES, AutoscalerSpec, ForeignTargetRef, Workload, key_of, kind_of
+from kubetide.manifests.convert.workloads import (
+    RESOURCES,
+    AutoscalerSpec,
+    ForeignTargetRef,
+    WorkloadName,
+    key_of,
+    kind_of,
+)
 from kubetide.manifests.target_kinds import AUTOSCALER_VERSIONS, CRON_JOB, HPA, SCALED_OBJECT
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
@@ -35,9 +42,9 @@ class Downscaler:
     def __init__(self, objects: Iterable[JsonObject], options: Options) -> None:
         self._options = options
         self._included = [_KINDS[name] for name in options.resources]
-        self._of_namespace: dict[str, Scope | None] = {}  # None if it cannot be read
+        self._of_namespace: dict[str, Annotations | None] = {}  # None if it cannot be read
         self._left_out = defaultdict[tuple[str, Kind], set[str]](set)
-        self._paused: set[Workload] = set()
+        self._paused: set[WorkloadName] = set()
         for data in objects:
             if data.get("kind") == "Namespace" and isinstance(name := dig(data, "metadata").get("name"), str):
                 self._of_namespace[name] = None
@@ -54,10 +61,11 @@ class Downscaler:
         if settings_of(data) or settings_of(dig(data, "spec", "template")):
             return True
         key = key_of(data, self._options.namespace)
-        is_autoscaler = key and key.kind in AUTOSCALER_VERSIONS and key.kind in self._included
-        return bool(key and is_autoscaler and self._of_namespace.get(key.namespace))
+        if not (key and key.kind in self._included and self._of_namespace.get(key.namespace)):
+            return False
+        return key.kind in AUTOSCALER_VERSIONS or (self._options.dialect == "py" and _has_controller(data))
 
-    def read(self, data: JsonObject, draft: Draft) -> list[Rule]:
+    def read(self, data: JsonObject, draft: Draft) -> list[ForeignRule]:
         source = parse(_Object, data)
         if source.kind == "Namespace":
             return self._read_namespace(source.metadata.name, read_scope(data, self._options, draft), draft)
@@ -70,22 +78,24 @@ class Downscaler:
         namespace = draft.namespace_of(source.metadata, self._options.namespace)
         kind = kind_of(source.api_version, source.kind)
         try:
-            return self._read_workload(source, data, Workload(namespace, kind, source.metadata.name), draft)
+            return self._read_workload(source, data, WorkloadName(namespace, kind, source.metadata.name), draft)
         except InvalidError:
             self._left_out[namespace, kind].add(source.metadata.name)  # its Namespace's times were not meant for it
             raise
 
-    def _read_namespace(self, name: str, scope: Scope, draft: Draft) -> list[Rule]:
+    def _read_namespace(self, name: str, scope: Annotations, draft: Draft) -> list[ForeignRule]:
         resources = [each for each in self._options.resources if _KINDS[each] not in AUTOSCALER_VERSIONS]
-        by_count = defaultdict[int, list[Selection]](list)
+        by_count = defaultdict[int, list[WorkloadChoice]](list)
         for each in resources:
             kind, left_out = _KINDS[each], frozenset(self._left_out[name, _KINDS[each]])
-            by_count[self._low(kind, Scope(), scope)].append(Selection(RESOURCES[each][0], kind, excluded=left_out))
+            by_count[self._low(kind, Annotations(), scope)].append(
+                WorkloadChoice(RESOURCES[each][0], kind, excluded=left_out)
+            )
         rules = []
         for low, selections in by_count.items():
-            if timeline := downtime_of(Scope(), scope, low, self._options.dialect, draft):
+            if timeline := downtime_of(Annotations(), scope, low, self._options.dialect, draft):
                 self._name_a_rise(low, None, draft)
-                rules.append(Rule(draft, name, name, selections, Downtime(timeline)))
+                rules.append(ForeignRule(draft, name, name, selections, Downtime(timeline)))
         message = (
             f"the schedule takes all {' and '.join(resources)} (see --include-resources), and honours the "
             "annotations only of those that are in the input"
@@ -93,11 +103,13 @@ class Downscaler:
         draft.to_do(message if rules else "it is never scaled down as a whole, so it gets no schedule", _ANNOTATIONS)
         return rules
 
-    def _read_workload(self, source: _Object, data: JsonObject, key: Workload, draft: Draft) -> list[Rule]:
-        own, inherited = read_scope(data, self._options, draft), self._of_namespace.get(key.namespace, Scope())
+    def _read_workload(self, source: _Object, data: JsonObject, key: WorkloadName, draft: Draft) -> list[ForeignRule]:
+        own, inherited = read_scope(data, self._options, draft), self._of_namespace.get(key.namespace, Annotations())
         if inherited is None:
-            raise refusal("it inherits from its Namespace, so correct that one's annotations first", "metadata")
+            raise unconvertible("it inherits from its Namespace, so correct that one's annotations first", "metadata")
         is_included, is_autoscaler = key.kind in self._included, key.kind in AUTOSCALER_VERSIONS
+        if inherited and not (own.times or is_autoscaler):
+            _name_if_missed(data, key, draft, is_included=is_included)
         if not own and not (is_autoscaler and is_included):
             if not inherited and not draft.findings:
                 draft.to_do("it was scaled down by its Namespace or by a flag, and the input has neither", "metadata")
@@ -118,22 +130,32 @@ class Downscaler:
             draft.to_do("nothing in the input ever scales it down, so it gets no schedule", _ANNOTATIONS)
         target = _target(source, data, key.kind) if timeline or is_autoscaler else None
         if target and key.kind == SCALED_OBJECT:
-            self._paused.add(workload := target.workload(key.namespace))
-            self._left_out[key.namespace, workload.kind].add(workload.name)
+            self._leave_to_keda(target.workload(key.namespace), draft, is_scaled=bool(timeline))
         if not (timeline and target):
             return []
         self._name_differences(key.kind, low, dig(data, "spec"), draft)
         timing = Downtime(timeline, pauses_keda=key.kind == SCALED_OBJECT)
-        return [Rule(draft, key.namespace, f"{key.namespace}.{key.name}", [Selection.named_by(target)], timing)]
+        return [
+            ForeignRule(draft, key.namespace, f"{key.namespace}.{key.name}", [WorkloadChoice.named_by(target)], timing)
+        ]
 
-    def _low(self, kind: Kind, own: Scope, inherited: Scope) -> int:
+    def _leave_to_keda(self, workload: WorkloadName, draft: Draft, *, is_scaled: bool) -> None:
+        """Also if the ScaledObject is excluded: to stop the workload, kubetide would have to pause it."""
+        self._paused.add(workload)
+        self._left_out[workload.namespace, workload.kind].add(workload.name)
+        is_skipped = self._options.dialect == "go" and SCALED_OBJECT in self._included
+        if self._of_namespace.get(workload.namespace) and not (is_scaled or is_skipped):
+            message = f"the downscaler still stops {quote(workload.name)} itself, but no schedule does"
+            draft.differs(f"{message}; to have it stopped, take it out of its Namespace's excludeNames", _ANNOTATIONS)
+
+    def _low(self, kind: Kind, own: Annotations, inherited: Annotations) -> int:
         if kind == CRON_JOB and self._options.dialect == "go":  # it is suspended whatever the count
             return 0
         return (inherited.replicas or 0) if own.replicas is None else own.replicas
 
-    def _leaves_namespace(self, key: Workload, timeline: Timeline | None, inherited: Scope) -> bool:
-        low = self._low(key.kind, Scope(), inherited)
-        if timeline and timeline == downtime_of(Scope(), inherited, low, self._options.dialect, Draft()):
+    def _leaves_namespace(self, key: WorkloadName, timeline: Timeline | None, inherited: Annotations) -> bool:
+        low = self._low(key.kind, Annotations(), inherited)
+        if timeline and timeline == downtime_of(Annotations(), inherited, low, self._options.dialect, Draft()):
             return False
         self._left_out[key.namespace, key.kind].add(key.name)
         return True
@@ -159,6 +181,16 @@ class Downscaler:
             draft.differs(message, annotation(REPLICAS[self._options.dialect]))
 
 
+def _name_if_missed(data: JsonObject, key: WorkloadName, draft: Draft, *, is_included: bool) -> None:
+    """It goes by the times of its Namespace, but that one's schedule does not take it."""
+    if not is_included:
+        message = f"the downscaler seems to scale it, but its Namespace's schedule takes no {key.kind.name}"
+        draft.differs(f"{message}; see --include-resources, or wake it before you hand over", _ANNOTATIONS)
+    elif _has_controller(data):
+        message = "its Namespace's schedule skips what a controller owns; to have it scaled, name it in a target"
+        draft.differs(message, "metadata.ownerReferences")
+
+
 def _has_controller(data: JsonObject) -> bool:
     owners = dig(data, "metadata").get("ownerReferences")
     return isinstance(owners, list) and any(dig(owner).get("controller") for owner in owners)
@@ -168,5 +200,5 @@ def _target(source: _Object, data: JsonObject, kind: Kind) -> ForeignTargetRef:
     if kind in AUTOSCALER_VERSIONS:
         return parse(AutoscalerSpec, data.get("spec"), under="spec").scale_target_ref
     if kind not in _KINDS.values():
-        raise refusal(f"kubetide cannot scale a {quote(source.kind)}; leave it to the downscaler", "kind")
+        raise unconvertible(f"kubetide cannot scale a {quote(source.kind)}; leave it to the downscaler", "kind")
     return ForeignTargetRef(api_version=source.api_version, kind=source.kind, name=source.metadata.name)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from kubetide.manifests.convert.downscaler_scope import FORCES, PERIODS, TIMES, Scope, annotation
+from kubetide.manifests.convert.downscaler_scope import FORCES, PERIODS, TIMES, Annotations, annotation
 from kubetide.manifests.convert.source import Draft
 from kubetide.manifests.convert.timeline import ALWAYS, Layer, Period, Timeline, held
 
 
-def downtime_of(own: Scope, of_namespace: Scope, low: int, dialect: str, draft: Draft) -> Timeline | None:
+def downtime_of(own: Annotations, of_namespace: Annotations, low: int, dialect: str, draft: Draft) -> Timeline | None:
     """None if it is never down."""
     settings = _in_go(own, of_namespace) if dialect == "go" else _in_python(own, of_namespace)
     uptime, downtime = settings.get("uptime", [ALWAYS]), settings.get("downtime", [])
@@ -30,13 +30,13 @@ def downtime_of(own: Scope, of_namespace: Scope, low: int, dialect: str, draft: 
     return timeline
 
 
-def _in_python(own: Scope, of_namespace: Scope) -> dict[str, list[Period]]:
+def _in_python(own: Annotations, of_namespace: Annotations) -> dict[str, list[Period]]:
     """Each annotation is inherited on its own, and no workload can leave its Namespace's exclusion."""
     excluded = [each for scope in (own, of_namespace) for each in scope.times.get("exclude", ())]
     return of_namespace.times | own.times | {"exclude": excluded} | _excluded_until(own, of_namespace)
 
 
-def _in_go(own: Scope, of_namespace: Scope) -> dict[str, list[Period]]:
+def _in_go(own: Annotations, of_namespace: Annotations) -> dict[str, list[Period]]:
     """A workload that sets one annotation of a group inherits none of that group."""
     settings: dict[str, list[Period]] = {"exclude": []}
     for group in ((*TIMES, *PERIODS), FORCES, ("exclude",)):
@@ -45,7 +45,7 @@ def _in_go(own: Scope, of_namespace: Scope) -> dict[str, list[Period]]:
     return settings | _excluded_until(own, of_namespace)
 
 
-def _excluded_until(*scopes: Scope) -> dict[str, list[Period]]:
+def _excluded_until(*scopes: Annotations) -> dict[str, list[Period]]:
     return {"exclude-until": [period for scope in scopes for period in scope.times.get("exclude-until", ())]}
 
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from kubetide.manifests.convert.downscaler_times import IF_GO, parse_times
-from kubetide.manifests.convert.source import Draft, Options, dig, refusal
+from kubetide.manifests.convert.source import Draft, Options, dig, unconvertible
 from kubetide.manifests.convert.timeline import ALWAYS, LONG_AGO, Period, Repeating, whole_minutes
 from kubetide.model.base import JsonObject
 from kubetide.model.findings import field_path
@@ -30,7 +30,7 @@ _WHY_NOT = {
 
 
 @dataclass
-class Scope:
+class Annotations:
     """`times` has the annotations that are set, by their names without the prefix."""
 
     times: dict[str, list[Period]] = field(default_factory=dict)
@@ -54,8 +54,8 @@ def settings_of(data: JsonObject) -> dict[str, str]:
     }
 
 
-def read_scope(data: JsonObject, options: Options, draft: Draft) -> Scope:
-    scope, known = Scope(), _KNOWN[options.dialect]
+def read_scope(data: JsonObject, options: Options, draft: Draft) -> Annotations:
+    scope, known = Annotations(), _KNOWN[options.dialect]
     for name, text in settings_of(data).items():
         if name in FORCES and options.dialect == "py" and data.get("kind") != "Namespace":
             draft.differs(f"is not carried over, except from a Namespace; {IF_GO}", annotation(name))
@@ -63,17 +63,17 @@ def read_scope(data: JsonObject, options: Options, draft: Draft) -> Scope:
             try:
                 _read_into(scope, name, text, options, draft)
             except ValueError as problem:
-                raise refusal(str(problem), annotation(name), code="invalid") from None
+                raise unconvertible(str(problem), annotation(name), code="invalid") from None
         elif name not in _SAVED:
             draft.differs(f"is not carried over{_WHY_NOT.get(name) or did_you_mean(name, known)}", annotation(name))
     times, periods = ([name for name in names if name in scope.times] for names in (TIMES, PERIODS))
     if options.dialect == "go" and len(times) + bool(periods) > 1:
         message = "GoKubeDownscaler refuses these together; keep one, and write a holiday as force-downtime"
-        raise refusal(message, *map(annotation, times + periods), code="invalid")
+        raise unconvertible(message, *map(annotation, times + periods), code="invalid")
     return scope
 
 
-def _read_into(scope: Scope, name: str, text: str, options: Options, draft: Draft) -> None:
+def _read_into(scope: Annotations, name: str, text: str, options: Options, draft: Draft) -> None:
     is_python = options.dialect == "py"
     if name in REPLICAS.values():
         if not re.fullmatch("[0-9]{1,9}", text):

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from kubetide.cron.grammar import parse_expression
-from kubetide.manifests.convert.rules import Rule, Selection, Triggers
-from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, refusal
-from kubetide.manifests.convert.timeline import AtLeast, Count, Layer, Repeating, Timeline
+from kubetide.manifests.convert.rules import ForeignRule, Triggers, WorkloadChoice
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, unconvertible
+from kubetide.manifests.convert.timeline import ALWAYS, AtLeast, Count, Layer, Repeating, Timeline
 from kubetide.manifests.convert.week import FOUR_YEARS, backwards, firings, latched, repeats_weekly, shifted
 from kubetide.manifests.convert.workloads import ForeignTargetRef
+from kubetide.manifests.downscaler_notes import had_no_pause
 from kubetide.manifests.schedule import Cron
 from kubetide.model.base import JsonObject, Replicas
 from kubetide.model.findings import field_path
@@ -72,48 +73,50 @@ def has_cron_trigger(data: JsonObject) -> bool:
     )
 
 
-def read_scaled_object(data: JsonObject, options: Options, draft: Draft) -> list[Rule]:
+def read_scaled_object(data: JsonObject, options: Options, draft: Draft) -> list[ForeignRule]:
     if data["kind"] == "ScaledJob":
-        raise refusal("a ScaledJob has no replica count; keep it in KEDA", "kind")
+        raise unconvertible("a ScaledJob has no replica count; keep it in KEDA", "kind")
     source = parse(_ScaledObject, data)
     spec = source.spec
     if dig(data, "spec", "advanced").get("scalingModifiers"):
         message = "a formula decides what the triggers mean, which a schedule cannot follow; keep it in KEDA"
-        raise refusal(message, "spec.advanced.scalingModifiers")
+        raise unconvertible(message, "spec.advanced.scalingModifiers")
     namespace = draft.namespace_of(source.metadata, options.namespace)
     others = {trigger.type for trigger in spec.triggers} - {"cron"}
 
-    triggers = []
+    triggers, stops = [], []
     for index, trigger in enumerate(spec.triggers):
         if trigger.type == "cron":
             field = f"spec.triggers[{index}]"
             default = {"timezone": options.timezone} if options.timezone else {}
             cron = parse(_CronSettings, default | trigger.metadata, under=f"{field}.metadata")
             draft.name_unknown_fields(cron, f"{field}.metadata")
-            if count := _count(trigger, cron, spec, draft, field):
-                triggers.append((count, _period(trigger, cron, draft, field)))
+            count, period = _count(trigger, cron, spec, draft, field), _period(trigger, cron, draft, field)
+            if count:
+                triggers.append((count, period))
+            else:  # not as it is written, so that it is cut out of the other windows
+                stops.append(period._replace(written=None) if period.week else period)
     # The HPA takes the highest count of the active triggers.
     triggers.sort(key=lambda each: each[0])
     layers = [Layer([period], AtLeast(count) if others else count) for count, period in triggers]
     otherwise = _beside(others, spec, draft) if others else _instead(spec, draft)
     if not layers and otherwise == 0:
         draft.to_do("none asks for replicas, so the schedule never starts the workload; add a window", "spec.triggers")
-    timing = Triggers(Timeline(otherwise, layers, _pause(source.metadata, draft)))
-    selection = Selection.named_by(spec.scale_target_ref)
-    return [Rule(draft, namespace, f"{namespace}.{source.metadata.name}", [selection], timing)]
+    if stops and otherwise != 0:  # its hours awake become a window, so that a holiday can be added
+        layers, otherwise = [Layer([ALWAYS], otherwise), *layers], 0
+    layers += [Layer(stops, 0)] if stops else []
+    timing = Triggers(Timeline(otherwise, layers, _pause(source.metadata, options, draft)))
+    selection = WorkloadChoice.named_by(spec.scale_target_ref)
+    return [ForeignRule(draft, namespace, f"{namespace}.{source.metadata.name}", [selection], timing)]
 
 
 def _count(trigger: _Trigger, cron: _CronSettings, spec: _ScaledObjectSpec, draft: Draft, field: str) -> int:
-    """0 for a trigger that needs no window."""
     if trigger.metric_type not in (None, "", "AverageValue"):
         draft.differs("is not carried over: desiredReplicas is taken as a plain count", f"{field}.metricType")
     field += ".metadata.desiredReplicas"
     if not cron.desired_replicas:
-        draft.differs(
-            "KEDA 2.16 and later refuse 0, and earlier ones keep the workload running; in the schedule it has its "
-            f"count without triggers ({spec.resting_count}) in that window, unless another trigger asks for more",
-            field,
-        )
+        message = "KEDA 2.16 and later refuse 0, and earlier ones keep the workload running"
+        draft.differs(f"{message}; the schedule stops it in that window, whatever the other triggers ask for", field)
         return 0
     count = min(max(cron.desired_replicas, spec.min_replica_count), spec.max_replica_count)
     if count != cron.desired_replicas:
@@ -130,7 +133,7 @@ def _period(trigger: _Trigger, cron: _CronSettings, draft: Draft, field: str) ->
     written = {**name, "start": _in_our_dialect(cron.start), "end": _in_our_dialect(cron.end)}
     start, end = parse_expression(written["start"]), parse_expression(written["end"])
     if start == end:
-        raise refusal("must differ from start", f"{field}.metadata.end", code="invalid")
+        raise unconvertible("must differ from start", f"{field}.metadata.end", code="invalid")
     rule = "start and end do not take turns, and KEDA is active whenever an end comes next"
     if not (repeats_weekly(start) and repeats_weekly(end)):
         if not _take_turns(firings(start, FOUR_YEARS), firings(end, FOUR_YEARS)):
@@ -181,8 +184,8 @@ def _beside(others: set[str], spec: _ScaledObjectSpec, draft: Draft) -> Count:
     return "baseline"
 
 
-def _pause(metadata: ObjectMeta, draft: Draft) -> JsonObject:
-    is_downscaled = str(metadata.annotations.get("downscaler/original-replicas")) == "-1"  # so the pause is its
+def _pause(metadata: ObjectMeta, options: Options, draft: Draft) -> JsonObject:
+    is_downscaled = had_no_pause(metadata.annotations, is_python=options.dialect == "py")  # so the pause is its
     for key in (_PAUSED,) if is_downscaled else (f"{_PAUSED}-replicas", _PAUSED):
         if str(metadata.annotations.get(key, "false")).lower() != "false":
             draft.to_do("KEDA is paused, so the schedule is suspended", field_path("metadata", "annotations", key))

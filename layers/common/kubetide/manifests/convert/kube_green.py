@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 from kubetide.cron.grammar import parse_expression
-from kubetide.manifests.convert.rules import Label, Rule, Selection, Sleep, can_all_hold
-from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, refusal
+from kubetide.manifests.convert.rules import ForeignRule, Label, Sleep, WorkloadChoice, can_all_hold
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, unconvertible
 from kubetide.manifests.convert.week import firings
 from kubetide.manifests.convert.workloads import RESOURCES
 from kubetide.manifests.target_kinds import AUTOSCALER_VERSIONS, BUILT_IN_VERSIONS, CRON_JOB, DEPLOYMENT, STATEFUL_SET
@@ -58,26 +58,28 @@ class _SleepInfo(Foreign):
     spec: _SleepInfoSpec
 
 
-def read_sleep_info(data: JsonObject, options: Options, draft: Draft) -> list[Rule]:
+def read_sleep_info(data: JsonObject, options: Options, draft: Draft) -> list[ForeignRule]:
     source = parse(_SleepInfo, data)
     spec, namespace = source.spec, draft.namespace_of(source.metadata, options.namespace)
     draft.name_unknown_fields(spec, "spec")
     sleep, counts = _sleep(spec), _counts(spec, draft)
     _check_filters(spec, draft)
-    by_count, reasons = defaultdict[int, list[Selection]](list), list[str]()
+    by_count, reasons = defaultdict[int, list[WorkloadChoice]](list), list[str]()
     for kind, count in counts.items():
-        if isinstance(selection := _selection(spec, kind), Selection):
+        if isinstance(selection := _selection(spec, kind), WorkloadChoice):
             by_count[count].append(selection)
         else:
             reasons.append(selection)
     if not counts:
-        raise refusal("it puts no Deployment, StatefulSet or CronJob to sleep", "spec")
+        raise unconvertible("it puts no Deployment, StatefulSet or CronJob to sleep", "spec")
     if not by_count:
-        raise refusal(reasons[0], "spec.includeRef")
+        raise unconvertible(reasons[0], "spec.includeRef")
     for reason in reasons:
         draft.to_do(reason, "spec.includeRef")
     name = f"{namespace}.{source.metadata.name}"
-    return [Rule(draft, namespace, name, taken, sleep._replace(replicas=count)) for count, taken in by_count.items()]
+    return [
+        ForeignRule(draft, namespace, name, taken, sleep._replace(replicas=count)) for count, taken in by_count.items()
+    ]
 
 
 def _sleep(spec: _SleepInfoSpec) -> Sleep:
@@ -87,21 +89,21 @@ def _sleep(spec: _SleepInfoSpec) -> Sleep:
         return Sleep(spec.time_zone, sleeps, 0)
     wake = _cron(spec.wake_up_at, spec.weekdays, "spec.wakeUpAt")
     if (wakes := firings(parse_expression(wake))) == sleeps:
-        raise refusal("must differ from sleepAt", "spec.wakeUpAt", code="invalid")
+        raise unconvertible("must differ from sleepAt", "spec.wakeUpAt", code="invalid")
     return Sleep(spec.time_zone, sleeps, wakes, written={"name": "awake", "start": wake, "end": sleep})
 
 
 def _cron(time: str, weekdays: str, field: str) -> str:
     hour, colon, minute = time.strip().partition(":")
     if not colon or ":" in minute:
-        raise refusal(f"must be hours:minutes, such as 20:00, not {quote(time)}", field, code="invalid")
+        raise unconvertible(f"must be hours:minutes, such as 20:00, not {quote(time)}", field, code="invalid")
     minute, hour = (part.removeprefix("0") if len(part) == 2 and part.isdigit() else part for part in (minute, hour))
     text = f"{minute} {hour} * * {weekdays.strip()}"
     try:
         if parse_expression(text).nth_weekday:
             raise ValueError("kube-green takes no # among the weekdays; write them as 1-5 or 0,6")
     except ValueError as problem:
-        raise refusal(str(problem), field, "spec.weekdays", code="invalid") from None
+        raise unconvertible(str(problem), field, "spec.weekdays", code="invalid") from None
     return text
 
 
@@ -144,7 +146,7 @@ def _check_filters(spec: _SleepInfoSpec, draft: Draft) -> None:
                 draft.to_do("has no effect in kube-green without a name or matchLabels, nor here", field)
 
 
-def _selection(spec: _SleepInfoSpec, kind: Kind) -> Selection | str:
+def _selection(spec: _SleepInfoSpec, kind: Kind) -> WorkloadChoice | str:
     """Or why it takes none. kube-green joins all entries of both lists with AND, and applies a name to its own kind."""
     labels = frozenset(
         Label(key, value, is_wanted)
@@ -162,8 +164,8 @@ def _selection(spec: _SleepInfoSpec, kind: Kind) -> Selection | str:
     if names and (names[0] in excluded or not is_subdomain(names[0])):
         return f"{quote(names[0])} is excluded too, or is not a name, {none_sleeps}; correct the name"
     if names:
-        return Selection(_VERSIONS[kind], kind, names[0], labels=labels)
-    return Selection(_VERSIONS[kind], kind, None, excluded, labels)
+        return WorkloadChoice(_VERSIONS[kind], kind, names[0], labels=labels)
+    return WorkloadChoice(_VERSIONS[kind], kind, None, excluded, labels)
 
 
 def _names(filters: list[_Filter], kind: Kind) -> list[str]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from kubetide.manifests.convert.rules import Rule, Sleep
-from kubetide.manifests.convert.source import refusal
+from kubetide.manifests.convert.rules import ForeignRule, Sleep
+from kubetide.manifests.convert.source import unconvertible
 from kubetide.manifests.convert.timeline import Layer, Repeating, Timeline, union
 from kubetide.manifests.convert.week import MINUTES_A_WEEK, WHOLE_WEEK, latched, minutes_ahead, minutes_until, shifted
 from kubetide.model.limits import MAX_WINDOWS
@@ -11,7 +11,7 @@ from kubetide.model.limits import MAX_WINDOWS
 _MINUTES_TO_FALL_ASLEEP = 5  # longer than one, so that a late tick does not miss it
 
 
-def timeline_of_sleeps(takers: Sequence[tuple[Rule, Sleep]]) -> Timeline:
+def timeline_of_sleeps(takers: Sequence[tuple[ForeignRule, Sleep]]) -> Timeline:
     first = next((sleep for _, sleep in takers if sleep.wakes), takers[0][1])
     zone, low = first.zone, first.replicas
     if first.written and len(takers) == 1:
@@ -19,7 +19,7 @@ def timeline_of_sleeps(takers: Sequence[tuple[Rule, Sleep]]) -> Timeline:
     sleeps = [_moved(rule, sleep, zone) for rule, sleep in takers]
     starts, wakes = union(each.sleeps for each in sleeps), union(each.wakes for each in sleeps)
     if starts.bit_count() > 7 * MAX_WINDOWS:
-        raise refusal(
+        raise unconvertible(
             f"is more often than the {MAX_WINDOWS} windows of a schedule allow; name the hours", "spec.sleepAt"
         )
     for rule, sleep in takers:
@@ -51,7 +51,7 @@ def _without_a_wake_up(another_wakes: bool) -> str:
     )
 
 
-def _moved(rule: Rule, sleep: Sleep, zone: str) -> Sleep:
+def _moved(rule: ForeignRule, sleep: Sleep, zone: str) -> Sleep:
     ahead, *at_other_seasons = minutes_ahead(zone, sleep.zone)
     if at_other_seasons:
         message = f"another SleepInfo takes the same workloads in {zone}, so its times are moved there as in January"

@@ -13,11 +13,11 @@ from kubetide.manifests.convert.downscaler import Downscaler
 from kubetide.manifests.convert.keda import has_cron_trigger, read_scaled_object
 from kubetide.manifests.convert.kube_green import read_sleep_info
 from kubetide.manifests.convert.overlaps import Group, group_workloads
-from kubetide.manifests.convert.rules import Rule
+from kubetide.manifests.convert.rules import ForeignRule
 from kubetide.manifests.convert.source import Draft, Options, dig
-from kubetide.manifests.convert.workloads import Workload, index_objects
+from kubetide.manifests.convert.workloads import WorkloadName, index_objects, key_of
 from kubetide.manifests.general_pod_autoscaler import GPA_KIND
-from kubetide.manifests.metadata import API_VERSION
+from kubetide.manifests.metadata import API_VERSION, OVERLAPS_ANNOTATION
 from kubetide.manifests.read_schedule import read_schedule
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
@@ -29,7 +29,8 @@ UNKNOWN_TOOL = "unknown_tool"
 _LONGEST_STEM = 240  # leaves space for a number within a name's 253 characters
 _FIELD_ORDER = ("clusters", "priority", "timezone", "targets", "windows", "exceptDates", "otherwise", "suspend")
 _BY_TIME, _SCALES = re.compile("cron|schedul|time", re.IGNORECASE), re.compile("scal|hpa", re.IGNORECASE)
-_SLEEPS = re.compile("sleep|downscal|hibernat", re.IGNORECASE)
+_SLEEPS = re.compile("sleep|downscal|hibernat|turndown", re.IGNORECASE)
+_TIMED_FIELD = re.compile(r"'(cron\w*|schedules?|periods|recurrence)':", re.IGNORECASE)
 
 
 class Conversion(NamedTuple):
@@ -44,11 +45,14 @@ def convert_objects(objects: Sequence[object], options: Options, clusters: Seque
     """Objects that schedule nothing are skipped. A schedule for several objects is listed under the first."""
     mappings = {position: data for position, data in enumerate(objects) if isinstance(data, dict)}
     index = index_objects(mappings.values(), options.namespace)
-    drafts, rules = defaultdict[int, Draft](Draft), defaultdict[int, list[Rule]](list)
+    drafts, rules = defaultdict[int, Draft](Draft), defaultdict[int, list[ForeignRule]](list)
     for position, read in _readers(mappings, options, index):
         with _reported_to([drafts[position]]):
             rules[position] += read(drafts[position])
-    by_namespace = defaultdict[str, list[Rule]](list)
+        if (key := key_of(mappings[position], options.namespace)) and index[key] != mappings[position]:
+            message = "is given again later, with other contents; convert one environment at a time"
+            drafts[position].differs(message, "metadata.name")
+    by_namespace = defaultdict[str, list[ForeignRule]](list)
     for position in sorted(rules):
         for rule in () if errors_in(drafts[position].findings) else rules[position]:
             by_namespace[rule.namespace].append(rule)
@@ -63,8 +67,8 @@ def convert_objects(objects: Sequence[object], options: Options, clusters: Seque
 
 
 def _readers(
-    mappings: Mapping[int, JsonObject], options: Options, index: Mapping[Workload, JsonObject]
-) -> Iterator[tuple[int, Callable[[Draft], list[Rule]]]]:
+    mappings: Mapping[int, JsonObject], options: Options, index: Mapping[WorkloadName, JsonObject]
+) -> Iterator[tuple[int, Callable[[Draft], list[ForeignRule]]]]:
     downscaler = Downscaler(mappings.values(), options)
     for position, data in sorted(mappings.items(), key=lambda entry: downscaler.order(entry[1])):
         if has_cron_trigger(data):
@@ -80,15 +84,16 @@ def _readers(
 
 
 def _seems_to_schedule(data: JsonObject) -> bool:
-    """There are dozens of such tools, so this goes by the words in the kind and in the names of its fields."""
+    """There are dozens of such tools, so this goes by the words in the kind, its group and the names of its fields."""
     kind, version = str(data.get("kind")), str(data.get("apiVersion"))
     if kind == GPA_KIND or version == API_VERSION:
         return False
     is_timed = any(_BY_TIME.search(word) for word in (kind, *dig(data, "spec")) if "timeout" not in word.lower())
-    return bool(_SLEEPS.search(kind) or version.startswith("kube-green.com/") or (_SCALES.search(kind) and is_timed))
+    scales_by_time = _SCALES.search(kind + version) and (is_timed or _TIMED_FIELD.search(str(data.get("spec"))))
+    return bool(_SLEEPS.search(kind) or version.startswith("kube-green.com/") or scales_by_time)
 
 
-def _name_unknown_tool(data: JsonObject, draft: Draft) -> list[Rule]:
+def _name_unknown_tool(data: JsonObject, draft: Draft) -> list[ForeignRule]:
     what = f"{quote(str(data.get('kind') or ''))} of {quote(str(data.get('apiVersion', '')))}"
     message = f"a {what} seems to scale by time, and is not converted; write its schedule by hand"
     draft.say(warning(UNKNOWN_TOOL, message, "kind"))
@@ -118,13 +123,14 @@ class _Writer:
             lowest = max((free_priority.get(other, 0) for other in group.outranks), default=0)
             targets = [selection.target(first.namespace) for selection in group.selections]
             with _reported_to([first.draft]):
-                for spec in combined_specs(group.rules):
+                specs = combined_specs(group.rules)
+                for spec in specs:
                     priority = lowest + spec.get("priority", 0)
                     free_priority[group] = max(free_priority.get(group, 0), priority + 1)
                     ranked = {**spec, "targets": targets, "priority": priority or []}
-                    first.draft.schedules.append(self._manifest(first.name, ranked))
+                    first.draft.schedules.append(self._manifest(first.name, ranked, has_siblings=len(specs) > 1))
 
-    def _manifest(self, wanted: str, spec: JsonObject) -> JsonObject:
+    def _manifest(self, wanted: str, spec: JsonObject, *, has_siblings: bool) -> JsonObject:
         name = stem = wanted[:_LONGEST_STEM].rstrip(".-")
         while name in self._taken:
             self._tries[stem] += 1
@@ -132,7 +138,8 @@ class _Writer:
         self._taken.add(name)
         spec = {**spec, "clusters": self._clusters}
         ordered = {field: spec[field] for field in _FIELD_ORDER if spec.get(field, []) != []}
-        manifest = {"apiVersion": API_VERSION, "kind": "ScalingSchedule", "metadata": {"name": name}, "spec": ordered}
+        metadata = {"name": name, **({"annotations": {OVERLAPS_ANNOTATION: "true"}} if has_siblings else {})}
+        manifest = {"apiVersion": API_VERSION, "kind": "ScalingSchedule", "metadata": metadata, "spec": ordered}
         if errors := read_schedule(manifest).errors:
             raise InvalidError.of([error(each.code, f"the schedule would not be valid: {each}") for each in errors])
         return manifest

@@ -5,34 +5,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from kubetide.manifests.convert.rules import Label, Rule, Selection, can_all_hold
-from kubetide.manifests.convert.source import dig, refusal
-from kubetide.manifests.convert.workloads import Workload
+from kubetide.manifests.convert.rules import ForeignRule, Label, WorkloadChoice, can_all_hold
+from kubetide.manifests.convert.source import dig, unconvertible
+from kubetide.manifests.convert.workloads import WorkloadName
 from kubetide.model.base import JsonObject
 from kubetide.model.text import quote
 from kubetide.policy.targets import Kind
 
 _MOST_OVERLAPS = 200
 
-_Taker: TypeAlias = tuple[Rule, Selection]
+_Taker: TypeAlias = tuple[ForeignRule, WorkloadChoice]
 
 
 @dataclass(eq=False)
 class Group:
     """The workloads that just these rules take. The targets of the groups that it `outranks` take them too."""
 
-    rules: tuple[Rule, ...]
-    selections: list[Selection] = field(default_factory=list)
+    rules: tuple[ForeignRule, ...]
+    selections: list[WorkloadChoice] = field(default_factory=list)
     outranks: set["Group"] = field(default_factory=set)
 
 
-def group_workloads(rules: Sequence[Rule], objects: Mapping[Workload, JsonObject]) -> list[Group]:
+def group_workloads(rules: Sequence[ForeignRule], objects: Mapping[WorkloadName, JsonObject]) -> list[Group]:
     """For the rules of one namespace. A group comes after those that it outranks."""
     by_kind = defaultdict[Kind, list[_Taker]](list)
     for rule in rules:
         for selection in rule.selections:
             by_kind[selection.kind].append((rule, selection))
-    groups: dict[tuple[Rule, ...], Group] = {}
+    groups: dict[tuple[ForeignRule, ...], Group] = {}
     for takers in by_kind.values():
         for part, of_part in _by_name(takers, objects):
             found: dict[frozenset[Label], Group] = {}
@@ -45,7 +45,9 @@ def group_workloads(rules: Sequence[Rule], objects: Mapping[Workload, JsonObject
     return sorted(groups.values(), key=lambda group: len(group.rules))
 
 
-def _by_name(takers: list[_Taker], objects: Mapping[Workload, JsonObject]) -> Iterator[tuple[Selection, list[_Taker]]]:
+def _by_name(
+    takers: list[_Taker], objects: Mapping[WorkloadName, JsonObject]
+) -> Iterator[tuple[WorkloadChoice, list[_Taker]]]:
     """All the workloads that no rule names, and then each of the others, with the rules that may take them."""
     wide = [taker for taker in takers if not taker[1].name]
     _check_number(len(wide))
@@ -59,8 +61,8 @@ def _by_name(takers: list[_Taker], objects: Mapping[Workload, JsonObject]) -> It
     for name, of_name in named.items():
         _check_number(len(of_name))
         of_name += [taker for taker in wide if name not in taker[1].excluded]
-        data = objects.get(Workload(rule.namespace, first.kind, name))
-        yield Selection(first.api_version, first.kind, name), _by_known_labels(of_name, name, data)
+        data = objects.get(WorkloadName(rule.namespace, first.kind, name))
+        yield WorkloadChoice(first.api_version, first.kind, name), _by_known_labels(of_name, name, data)
 
 
 def _by_known_labels(takers: list[_Taker], name: str, data: JsonObject | None) -> list[_Taker]:
@@ -93,4 +95,4 @@ def _label_combinations(takers: list[_Taker]) -> list[frozenset[Label]]:
 def _check_number(overlaps: int) -> None:
     if overlaps > _MOST_OVERLAPS:
         message = f"the objects of its namespace can overlap in more than {_MOST_OVERLAPS} ways; convert fewer at once"
-        raise refusal(message, "metadata.namespace")
+        raise unconvertible(message, "metadata.namespace")

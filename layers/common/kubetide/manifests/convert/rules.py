@@ -28,7 +28,7 @@ def can_all_hold(labels: frozenset[Label]) -> bool:
     return all((wanted.get(each.key) == each.value) == each.is_wanted for each in labels)
 
 
-class Selection(NamedTuple):
+class WorkloadChoice(NamedTuple):
     """Workloads of one kind in a namespace."""
 
     api_version: str
@@ -78,7 +78,7 @@ class Triggers(NamedTuple):
     timeline: Timeline
 
 
-class Job(NamedTuple):
+class CronHpaJob(NamedTuple):
     """One of a CronHorizontalPodAutoscaler's."""
 
     field: str
@@ -90,7 +90,7 @@ class Job(NamedTuple):
 
 class Jobs(NamedTuple):
     zone: str
-    jobs: list[Job]
+    jobs: list[CronHpaJob]
     weekdays_off: int
     dates_off: list[str]
 
@@ -99,9 +99,9 @@ Timing: TypeAlias = Downtime | Sleep | Triggers | Jobs
 
 
 @dataclass(eq=False)
-class Rule:
+class ForeignRule:
     draft: Draft
     namespace: str
     name: str  # for its schedule
-    selections: list[Selection]
+    selections: list[WorkloadChoice]
     timing: Timing

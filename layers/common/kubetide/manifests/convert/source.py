@@ -65,7 +65,7 @@ class Draft:
         return metadata.namespace or fallback or "default"
 
 
-def refusal(message: str, *fields: str, code: str = "unsupported") -> InvalidError:
+def unconvertible(message: str, *fields: str, code: str = "unsupported") -> InvalidError:
     return InvalidError.of([error(code, message, *fields)])
 
 

@@ -7,7 +7,7 @@ from operator import eq
 from typing import TypeAlias
 
 from kubetide.cron.spans import MINUTE
-from kubetide.manifests.convert.source import refusal
+from kubetide.manifests.convert.source import unconvertible
 from kubetide.manifests.convert.timeline import AtLeast, Count, Interval, Period, Piece, Repeating, Timeline
 from kubetide.manifests.convert.week import windows_for
 from kubetide.model.base import JsonObject
@@ -71,7 +71,7 @@ def _layered(timeline: Timeline) -> list[JsonObject]:
     windows_of(priority, first_zone)
     for when, count in timeline.layers:
         if isinstance(count, Timeline):
-            raise refusal("its times and dates are too intricate for a schedule; write the schedule by hand")
+            raise unconvertible("its times and dates are too intricate for a schedule; write the schedule by hand")
         if when and not all(_covers(count, each) for each in below):
             priority, below = priority + 1, set()
         for period in when:

@@ -29,7 +29,7 @@ RESOURCES = {
 }
 
 
-class Workload(NamedTuple):
+class WorkloadName(NamedTuple):
     namespace: str
     kind: Kind
     name: str
@@ -40,8 +40,8 @@ class ForeignTargetRef(Foreign):
     kind: str = "Deployment"
     name: ObjectName = Field(validation_alias=AliasChoices("name", "deploymentName"))  # the latter in KEDA 1
 
-    def workload(self, namespace: str) -> Workload:
-        return Workload(namespace, kind_of(self.api_version, self.kind), self.name)
+    def workload(self, namespace: str) -> WorkloadName:
+        return WorkloadName(namespace, kind_of(self.api_version, self.kind), self.name)
 
 
 class AutoscalerSpec(Foreign):
@@ -53,14 +53,14 @@ def kind_of(api_version: str, name: str) -> Kind:
     return _BUILT_IN.get((kind.group, name.lower()), kind)
 
 
-def index_objects(objects: Iterable[JsonObject], default_namespace: str | None) -> dict[Workload, JsonObject]:
+def index_objects(objects: Iterable[JsonObject], default_namespace: str | None) -> dict[WorkloadName, JsonObject]:
     return {key: data for data in objects if (key := key_of(data, default_namespace))}
 
 
-def key_of(data: JsonObject, default_namespace: str | None) -> Workload | None:
+def key_of(data: JsonObject, default_namespace: str | None) -> WorkloadName | None:
     metadata = dig(data, "metadata")
     namespace, name = metadata.get("namespace") or default_namespace or "default", metadata.get("name")
     match namespace, data.get("apiVersion"), data.get("kind"), name:
         case str(), str(api_version), str(kind), str():
-            return Workload(namespace, kind_of(api_version, kind), name)
+            return WorkloadName(namespace, kind_of(api_version, kind), name)
     return None

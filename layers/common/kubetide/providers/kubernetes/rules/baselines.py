@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from kubetide.manifests.downscaler_notes import DOWNSCALER_ORIGINAL, had_no_pause
 from kubetide.manifests.target_kinds import REVISION, SCALED_OBJECT
 from kubetide.model.limits import MAX_REPLICAS
 from kubetide.policy.decision import Maximum
@@ -10,8 +11,7 @@ from kubetide.providers.kubernetes.rules.holds import BASELINE_LABELS, HELD_AT_L
 from kubetide.providers.kubernetes.rules.objects import NOTE, KubeObject, Values
 from kubetide.providers.kubernetes.rules.ownership import Writer
 
-DOWNSCALER_ORIGINAL = "downscaler/original-replicas"
-_DOWNSCALER_ASLEEP = "downscaler/downtime-replicas"
+_DOWNSCALER_ASLEEP = ("downscaler/downtime-replicas", "downscaler/downscale-replicas")
 _KEDA_DEFAULT_MAXIMUM = 100
 
 
@@ -71,13 +71,17 @@ def left_by_downscaler(item: KubeObject) -> Values | None:
     writers = item.writers[Values._fields.index(field)]
     # Its count for the night may come from a Namespace or a flag, and then only its name as the writer tells.
     by_downscaler = any("downscaler" in each.manager or each.manager.startswith("pykube") for each in writers)
-    if str(getattr(item.values, field)) not in ("0", item.annotations.get(_DOWNSCALER_ASLEEP)) and not by_downscaler:
+    if (
+        str(getattr(item.values, field)) not in ("0", *map(item.annotations.get, _DOWNSCALER_ASLEEP))
+        and not by_downscaler
+    ):
         return None
     original = None
     with suppress(ValueError):
         original = read_count(item.annotations[DOWNSCALER_ORIGINAL])
     if item.kind == SCALED_OBJECT:
-        return item.values._replace(paused_at=original)
+        is_python = not any("downscaler" in each.manager for each in writers)  # whose client is pykube
+        return item.values._replace(paused_at=None if had_no_pause(item.annotations, is_python=is_python) else original)
     return Values(original, item.values.maximum) if original else None
 
 

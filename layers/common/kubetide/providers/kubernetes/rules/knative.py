@@ -36,8 +36,8 @@ def plan_service(service: Workload, decision: Decision) -> Plan:
 
 
 def _step(revision: KubeObject, decision: Decision) -> Step:
-    desired, baseline = decision.desired, baseline_of(revision)
-    wanted = baseline
+    wanted = baseline = baseline_of(revision)
+    desired = decision.relative.plain(revision.count(baseline)) if decision.relative else decision.desired
     # An absent min-scale is the cluster's default, which need not be 0.
     if desired and (desired.floor > revision.count(baseline) or not desired.or_baseline):
         wanted = baseline._replace(replicas=desired.floor)

@@ -81,10 +81,14 @@ def warnings_for(move: Move, decision: Decision) -> Iterator[Finding]:
                 f"{tool} deployed the very values at which {each.item} was held, which changes no baseline; "
                 "if they are meant to last, deploy them again now",
             )
-    if move.autoscaler and not (decision.who or decision.maximum) and (pinned := _pinned(move.autoscaler)):
-        yield warning("autoscaler_pinned", f"{pinned}; give the window an autoscalerMax above its count")
+    if move.autoscaler and (pinned := _pinned(move.autoscaler, decision)):
+        yield warning("autoscaler_pinned", pinned)
     if move.autoscaler and not decision.saves_baseline and (lost := _lost_setting(move.autoscaler)):
         yield warning("no_baseline", f"{lost} for good, since keep saves no baseline; use otherwise: baseline")
+    is_saved = decision.saves_baseline or hold_of(workload) or workload.is_switch
+    if step.changes and decision.desired == ZERO and not (is_saved or move.autoscaler):
+        lost = f"its count of {workload.count(workload.values)} is lost"
+        yield warning("no_baseline", f"{lost}, since keep saves no baseline; use otherwise: baseline")
     if not step.changes and _may_have_lost_both_copies(workload, decision):
         yield warning(
             "baseline_in_doubt",
@@ -93,12 +97,15 @@ def warnings_for(move: Move, decision: Decision) -> Iterator[Finding]:
         )
 
 
-def _pinned(scaler: Step) -> str | None:
+def _pinned(scaler: Step, decision: Decision) -> str | None:
     item, wanted, usual, _ = scaler
     least = item.count(usual)
     if not scaler.changes or wanted.replicas != wanted.maximum or not usual.maximum or least >= usual.maximum:
         return None
-    return f"{item} usually scales from {least} to {usual.maximum}, and is now pinned at {wanted.maximum}"
+    if decision.maximum and decision.maximum.replicas == wanted.maximum:
+        return None  # as it was asked for
+    fix = "" if decision.who else "; give the window an autoscalerMax above its count"
+    return f"{item} usually scales from {least} to {usual.maximum}, and is now pinned at {wanted.maximum}{fix}"
 
 
 def _lost_setting(scaler: Step) -> str | None:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kubetide.manifests.target_kinds import HPA
-from kubetide.policy.decision import Maximum
+from kubetide.policy.decision import Decision
 from kubetide.policy.desired import BASELINE, ZERO, DesiredCount
 from kubetide.providers.kubernetes.rules.baselines import (
     baseline_of,
@@ -44,17 +44,13 @@ class Move(NamedTuple):
         return self.autoscaler, self.workload  # or the autoscaler would undo the workload's new count
 
 
-def move_for(
-    item: KubeObject,
-    autoscaler: KubeObject | None,
-    desired: DesiredCount | None,
-    *,
-    saves_baseline: bool,
-    maximum: Maximum | None = None,
-) -> Move:
+def move_for(item: KubeObject, autoscaler: KubeObject | None, decision: Decision) -> Move:
     """With no desired count, what is held returns to its baseline."""
+    desired, saves_baseline = decision.desired, decision.saves_baseline
     if autoscaler is None:
-        return Move(_step_alone(item, desired, saves_baseline=saves_baseline))
+        return Move(_step_alone(item, decision))
+    if decision.relative and not decision.relative.floor and _would_be_started(item, autoscaler, decision.relative):
+        desired = BASELINE
     baseline, usual_bounds = _baseline_under(item, desired, autoscaled=True), baseline_of(autoscaler)
     bounds = in_order(autoscaler, usual_bounds)
     if autoscaler.kind == HPA:
@@ -66,12 +62,19 @@ def move_for(
         bounds = _keda_settings(autoscaler, bounds, desired, saves_baseline=saves_baseline)
         step = _step_under_keda(item, baseline, autoscaler, bounds, desired)
     if bounds.paused_at is None and not autoscaler.paused_by:
-        bounds = with_maximum(autoscaler, bounds, usual_bounds, maximum)
+        bounds = with_maximum(autoscaler, bounds, usual_bounds, decision.maximum)
     return Move(step, Step(autoscaler, bounds, usual_bounds))
 
 
-def _step_alone(item: KubeObject, desired: DesiredCount | None, *, saves_baseline: bool) -> Step:
-    baseline = _baseline_under(item, desired, autoscaled=False)
+def _would_be_started(item: KubeObject, autoscaler: KubeObject, percentage: DesiredCount) -> bool:
+    """A percentage of the minimum is no reason to start what its owner has stopped, or to end KEDA's idling."""
+    return item.count(baseline_of(item)) == 0 if autoscaler.kind == HPA else autoscaler.idles and percentage.may_lower
+
+
+def _step_alone(item: KubeObject, decision: Decision) -> Step:
+    desired, saves_baseline = decision.desired, decision.saves_baseline
+    # A count that is raised above a percentage becomes the baseline only afterwards, or it would be multiplied at once.
+    baseline = baseline_of(item) if decision.relative else _baseline_under(item, desired, autoscaled=False)
     if desired is None:
         return Step(item, in_order(item, baseline) if hold_of(item) else item.values, baseline)
     usual = item.count(baseline)

@@ -34,15 +34,15 @@ def plan_workload(workload: Workload, decision: Decision) -> Plan:
     if decision.desired == ZERO and (item.rule.is_data_store or item.rule.has_fixed_count):
         decision = replace(decision, saves_baseline=True)  # even under `keep`, since no other count is safe to wake to
     autoscaler = next(iter(workload.autoscalers), None)
-    move = move_for(
-        item, autoscaler, decision.desired, saves_baseline=decision.saves_baseline, maximum=decision.maximum
-    )
+    move = move_for(item, autoscaler, decision)
     before, after, field = counts_of(move)
     check_may_change(move)
     if refusal := why_not_now(move):
         if not item.count(item.values) and decision.desired and decision.desired != BASELINE and workload.held_by:
             # More replicas than were asked for are better than none.
-            return plan_workload(workload, replace(decision, desired=BASELINE, reason=f"{decision.reason}; {refusal}"))
+            return plan_workload(
+                workload, replace(decision, desired=BASELINE, relative=None, reason=f"{decision.reason}; {refusal}")
+            )
         # With no schedule left to raise it again, only a person can end the hold, so it is a failure.
         action: Action = "skipped" if decision.claimants else "failed"
         return Plan(action, before, before, refusal, schedule, field=field, waits_for="guard")

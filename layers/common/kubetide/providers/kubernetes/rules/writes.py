@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
+from kubetide.manifests.downscaler_notes import DOWNSCALER_ORIGINAL
 from kubetide.manifests.target_kinds import HPA
 from kubetide.model.base import JsonObject
 from kubetide.model.text import printable
 from kubetide.policy.decision import Decision
 from kubetide.policy.observed import Holder
 from kubetide.policy.plan import Write
-from kubetide.providers.kubernetes.rules.baselines import DOWNSCALER_ORIGINAL, in_order, left_by_downscaler
+from kubetide.providers.kubernetes.rules.baselines import in_order, left_by_downscaler
 from kubetide.providers.kubernetes.rules.holds import (
     Hold,
     hold_of,
