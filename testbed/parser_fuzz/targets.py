@@ -26,6 +26,7 @@ from kubetide.model.quantity import parse_quantity
 from kubetide.model.selectors import LabelSelector
 from kubetide.model.strict_json import load_json
 from kubetide.model.times import check_year, format_time, in_utc, load_zone, parse_date, parse_time
+from kubetide.policy.overruled import ANY_CALENDAR
 from kubetide.taints.specs import parse_spec
 from testbed.lambdas import ROOT
 
@@ -118,13 +119,17 @@ def fields(raw: bytes) -> None:
     _judge(replace(sample, data=data))
 
 
+def _any_calendars(names):
+    return dict.fromkeys(names, ANY_CALENDAR)
+
+
 def _judge(document: Document) -> None:
     _, findings = judge(document.data, AdmissionSettings(), apply_defaults=True)
     for finding in findings:
         assert document.locate(finding).isprintable(), finding
     if is_schedule(document.data) and not errors_in(findings):
-        now = evaluate_schedule(document.data, _NOW)
-        first, *later = preview_schedule(document.data, _NOW, days=1).changes
+        now = evaluate_schedule(document.data, _NOW, _any_calendars)
+        first, *later = preview_schedule(document.data, _NOW, days=1, calendars=_any_calendars).changes
         assert first.desired_replicas == now.desired_replicas
         assert not later or later[0].at == now.next_change
 
