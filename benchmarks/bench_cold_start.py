@@ -3,13 +3,13 @@
 A cold start is a new process that sees only the function and the layer, imports the handler and answers one sample
 event. It is counted in CPU time, which is what Lambda rations by MemorySize. The yardstick is an empty handler, with
 one Powertools route and one pydantic model; for a function that uses the table, that handler also reads one item with
-boto3. The two take turns, and the figures are medians. AWS is moto, and the cluster is a real API server.
+boto3. The two take turns, and each one's least time counts, since a busy host can slow a start by half. AWS is moto,
+and the cluster is a real API server.
 """
 
 import json
 import os
 import runpy
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,7 +26,7 @@ from testbed.lambdas import ROOT
 from testbed.stack import stack
 from testbed.template import Template
 
-ROUNDS = 7
+ROUNDS = 21
 SAMPLES = {
     "ValidateAnnotations": "validate_annotations_webhook_allowed",
     "ValidateVpa": "validate_vpa_webhook_allowed",
@@ -128,7 +128,7 @@ def _cold_starts(runtime: Lambda) -> Iterator[Figure]:
     for function in SAMPLES:
         settings = template.environment(function) if function in USE_THE_TABLE else {}
         pairs = [(runtime.start(template, function), runtime.start_empty(settings)) for _ in range(ROUNDS)]
-        ours, empty = (statistics.median(run.cpu for run in runs) for runs in zip(*pairs, strict=True))
+        ours, empty = (min(run.cpu for run in runs) for runs in zip(*pairs, strict=True))
         run, empty_run = pairs[-1]
         compiled += sum(each.compiled for each, _ in pairs)
         detail = (
