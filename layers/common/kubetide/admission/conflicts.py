@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from kubetide.admission.cpu_and_memory import mappings_in, measured_by, resized_by
-from kubetide.admission.fields import group_and_kind, peek
+from kubetide.admission.cpu_and_memory import measured_by, resized_by
+from kubetide.admission.fields import group_and_kind, mappings_in, peek
 from kubetide.admission.horizontal import HPA, SCALED_OBJECT
 from kubetide.admission.origin import Origin, Written
 from kubetide.admission.variables import has_variable

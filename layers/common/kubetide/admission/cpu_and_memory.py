@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from kubetide.admission.fields import group_and_kind, peek
+from kubetide.admission.fields import group_and_kind, mappings_in, peek
 from kubetide.admission.horizontal import HPA, is_whole
 from kubetide.admission.variables import has_variable
 from kubetide.admission.vpa import KATALYST
@@ -18,10 +18,6 @@ _V1_METRICS = "autoscaling.alpha.kubernetes.io/metrics"
 class Use(NamedTuple):
     resource: str
     container: str = _ANY
-
-
-def mappings_in(value: object) -> list[JsonObject]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def measured_by(horizontal: JsonObject) -> set[Use]:

@@ -90,6 +90,10 @@ def peek(data: Any, *keys: str) -> JsonObject:
     return data if isinstance(data, dict) else {}
 
 
+def mappings_in(value: object) -> list[JsonObject]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
 def group_and_kind(data: JsonObject) -> tuple[str, str]:
     """Each is empty where the object does not say."""
     version, kind = data.get("apiVersion"), data.get("kind")

@@ -61,10 +61,8 @@ class FileFleet:
             raise NotFoundError(
                 f"no schedule here applies to {quote(only_cluster)}{did_you_mean(only_cluster, placed)}"
             )
-        settings, protected = (
-            Settings.from_environment(),
-            {name for name, each in self._clusters.items() if each.spec.protected},
-        )
+        settings = Settings.from_environment()
+        protected = {name for name, each in self._clusters.items() if each.spec.protected}
         jobs = jobs_from_files(
             self.schedules, placed, self._open, start, settings=settings, protected=protected, adopt=adopt
         )

@@ -12,7 +12,7 @@ from kubetide.controller.planning import Task
 from kubetide.controller.status import Selection, failures_in, look_without_writing
 from kubetide.controller.survey import observe, survey_of
 from kubetide.model.findings import Finding, warning
-from kubetide.model.text import did_you_mean, quote
+from kubetide.model.text import did_you_mean, first_of, quote
 from kubetide.policy.decision import Decider
 from kubetide.policy.observed import Key
 from kubetide.policy.schedule import Override
@@ -62,9 +62,8 @@ def _outranking(override: Override, tasks: Sequence[Task], decider: Decider) -> 
             if (winner := max(counts, key=counts.__getitem__)) != override:
                 outranked[winner].append(task.key)
     for other, keys in outranked.items():
-        more = f" and {len(keys) - 1:,} more" if keys[1:] else ""
         fix = f"`kubetide delete override {other.id}` cancels that"
-        yield warning("outranked", f"for {keys[0]}{more} the highest wins, which is {other}; {fix}")
+        yield warning("outranked", f"for {first_of(keys)} the highest wins, which is {other}; {fix}")
 
 
 def _affects_nothing(cluster: str, override: Override, claimed: Sequence[Task]) -> Finding:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from kubetide.manifests.cluster import Cluster
 from kubetide.model.selectors import LabelSelector
+from kubetide.model.text import first_of
 from kubetide.policy.schedule import Schedule
 
 
@@ -15,9 +16,8 @@ def choice_of(schedule: Schedule) -> object:
 
 
 def why_skipped(clusters: Sequence[str]) -> str:
-    more = f" and {len(clusters) - 1:,} more" if clusters[1:] else ""
     fix = "to run it there, name the cluster in `clusters`, or use only atLeast and baseline"
-    return f"it can go below a baseline, so it skips the protected cluster {clusters[0]}{more}; {fix}"
+    return f"it can go below a baseline, so it skips the protected cluster {first_of(clusters)}; {fix}"
 
 
 class Placer:

@@ -1,7 +1,7 @@
 """Users' text inside our messages."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _LONGEST_QUOTE = 80
 
@@ -36,6 +36,12 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
 def digest_of(parts: Iterable[str]) -> str:
     return hashlib.blake2b("\n".join(parts).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def first_of(items: Sequence[object], most: int = 1) -> str:
+    """Such as "a, b and 3 more"."""
+    named = ", ".join(map(str, items[:most]))
+    return f"{named} and {len(items) - most:,} more" if len(items) > most else named
 
 
 def counted(number: int, noun: str) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 from kubetide.model.selectors import LabelSelector
+from kubetide.model.text import first_of
 
 # Stands for the apiVersion of nodes and databases. No API group has a capital, so no manifest can write it.
 CAPACITY = "Capacity/v1"
@@ -146,9 +147,7 @@ class Target:
         which = f" {self.name}" if self.name else " with the selector's labels" if self.selector else ""
         if self.kind.is_capacity:
             return f"{self.kind.name}{which}"
-        more = len(self.namespaces) - _MOST_NAMESPACES_NAMED
-        named = ", ".join(self.namespaces[:_MOST_NAMESPACES_NAMED])
-        where = f"{named} and {more:,} more" if more > 0 else named
+        where = first_of(self.namespaces, _MOST_NAMESPACES_NAMED)
         if self.namespace_selector is not None:
-            where = f"namespaces with the namespaceSelector's labels{'' if named == '*' else f' among {where}'}"
+            where = f"namespaces with the namespaceSelector's labels{'' if where == '*' else f' among {where}'}"
         return f"{self.kind.name}{which} in {where}"

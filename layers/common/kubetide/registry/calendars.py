@@ -8,7 +8,7 @@ from kubetide.manifests.batch import Checked
 from kubetide.manifests.calendar import unknown_calendars
 from kubetide.model.errors import ConflictError
 from kubetide.model.findings import Finding
-from kubetide.model.text import quote
+from kubetide.model.text import first_of, quote
 from kubetide.registry.edits import Edit, Edited, EditReport, carry_out
 from kubetide.state.installation import Installation
 from kubetide.state.records import CALENDAR, require
@@ -33,9 +33,9 @@ def check_none_is_in_use(installation: Installation, edits: Sequence[Edit]) -> N
     after = installation.configuration().after(change for edit in edits for change in edit.changes)
     for name in deleted:
         if users := after.users_of(name):
-            more = f" and {len(users) - 1:,} more" if users[1:] else ""
+            schedules = first_of(list(map(quote, users)))
             raise ConflictError(
-                f"the calendar {quote(name)} cannot be deleted, since the schedule {quote(users[0])}{more} would lose "
+                f"the calendar {quote(name)} cannot be deleted, since the schedule {schedules} would lose "
                 "its days; remove it there first",
                 code="in_use",
             )

@@ -46,10 +46,8 @@ def _among_the_stored(
     if not any(each.schedule or (each.cluster and each.cluster.spec.protected) for each in checked):
         yield from (each.findings for each in checked)
         return
-    stored, replaced = (
-        installation.configuration(),
-        {each.edited.name for each in edits if each.edited.kind == "schedule"},
-    )
+    stored = installation.configuration()
+    replaced = {each.edited.name for each in edits if each.edited.kind == "schedule"}
     others = [each for each in stored.schedules if each.name not in replaced]
     clusters = stored.clusters | {each.name: each.cluster for each in checked if each.cluster}
     neighbours = Neighbours(

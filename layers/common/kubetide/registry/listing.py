@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cache, partial
 from itertools import islice, tee
 
@@ -24,7 +24,7 @@ from kubetide.registry.fleet_state import fleet_state
 from kubetide.state.calendars import stored_calendars
 from kubetide.state.cluster_state import held_for, read_state, read_states
 from kubetide.state.clusters import effective_manifest, read_cluster, with_timed_taints
-from kubetide.state.configuration import read_stored_schedule
+from kubetide.state.configuration import Configuration, read_stored_schedule
 from kubetide.state.installation import Installation
 from kubetide.state.progress import decode_progress
 from kubetide.state.records import (
@@ -110,7 +110,7 @@ def show(installation: Installation, record: Record, findings: list[Finding] | N
         others = (installation.store.get(each, record.key) for each in (STATE, TIMED_TAINTS))
         shown = _show_cluster(record, *others, now=installation.now())
     elif record.partition == CALENDAR:
-        shown = _show_calendar(installation, record)
+        shown = _show_calendar(record, installation.configuration(), installation.now().date())
     else:
         shown = _schedule_shower(installation, names_clusters=True)(record)
     if findings:
@@ -126,7 +126,8 @@ def show_page(installation: Installation, partition: str, query: PageQuery) -> S
         now = installation.now()
         shown = (_show_cluster(each, states.get(each.key), timed.get(each.key), now=now) for each in records)
     elif partition == CALENDAR:
-        shown = (_show_calendar(installation, record) for record in records)
+        configuration, today = installation.configuration(), installation.now().date()
+        shown = (_show_calendar(record, configuration, today) for record in records)
     else:
         shower = _schedule_shower(installation)
         shown = (shower(record) for record in records)
@@ -155,19 +156,13 @@ def _show_cluster(record: Record, state_record: Record | None, timed: Record | N
     return _shown(record, "Cluster", manifest, stored, status)
 
 
-def _show_calendar(installation: Installation, record: Record) -> Shown:
-    configuration, stored, today = (
-        installation.configuration(),
-        decode_or_none(StoredManifest, record),
-        installation.now().date(),
-    )
-    calendar = configuration.calendars.get(record.key)
+def _show_calendar(record: Record, configuration: Configuration, today: date) -> Shown:
+    stored, calendar = decode_or_none(StoredManifest, record), configuration.calendars.get(record.key)
+    days = holidays_among(calendar.name_of, today, today + timedelta(days=366)) if calendar else []
     status = CalendarStatus(
         last_error=configuration.unreadable.get((CALENDAR, record.key)),
         used_by=configuration.users_of(record.key)[:_MOST_NAMES],
-        next_days=holidays_among(calendar.name_of, today, today + timedelta(days=366))[:_MOST_NAMES]
-        if calendar
-        else [],
+        next_days=days[:_MOST_NAMES],
     )
     return _shown(record, "Calendar", stored.manifest if stored else {}, stored, status)
 

@@ -6,7 +6,7 @@ from kubetide.cli.output.printing import say, tell
 from kubetide.cli.output.results import print_results
 from kubetide.model.base import JsonObject
 from kubetide.model.parsing import parse
-from kubetide.model.text import counted
+from kubetide.model.text import counted, first_of
 from kubetide.model.times import parse_time
 from kubetide.reporting.results import Result
 
@@ -36,8 +36,7 @@ def print_override(reply: JsonObject) -> None:
 def tell_effects(dry_run: JsonObject) -> None:
     results = [parse(Result, each) for each in dry_run["results"]]
     if reached := [each.subject for each in results if _follows(each)]:
-        more = f" and {len(reached) - _MOST_NAMED:,} more" if reached[_MOST_NAMED:] else ""
-        tell(f"it affects {counted(len(reached), 'workload')}: {', '.join(reached[:_MOST_NAMED])}{more}")
+        tell(f"it affects {counted(len(reached), 'workload')}: {first_of(reached, _MOST_NAMED)}")
     if left := [each for each in results if not _follows(each)]:
         tell(f"warning: {counted(len(left), 'workload')} will not follow it, such as {_with_local_times(str(left[0]))}")
     tell_warnings(dry_run)

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 
+from kubetide.admission.fields import mappings_in, peek
 from kubetide.manifests.convert.downscaler_rules import downtime_of
 from kubetide.manifests.convert.downscaler_scope import REPLICAS, Annotations, annotation, read_scope, settings_of
 from kubetide.manifests.convert.rules import Downtime, ForeignRule, WorkloadChoice
-from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, unconvertible
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, unconvertible
 from kubetide.manifests.convert.timeline import ALWAYS, Timeline
 from kubetide.manifests.convert.workloads import (
     RESOURCES,
@@ -46,7 +47,7 @@ class Downscaler:
         self._left_out = defaultdict[tuple[str, Kind], set[str]](set)
         self._paused: set[WorkloadName] = set()
         for data in objects:
-            if data.get("kind") == "Namespace" and isinstance(name := dig(data, "metadata").get("name"), str):
+            if data.get("kind") == "Namespace" and isinstance(name := peek(data, "metadata").get("name"), str):
                 self._of_namespace[name] = None
                 with suppress(InvalidError):
                     self._of_namespace[name] = read_scope(data, options, Draft())
@@ -58,7 +59,7 @@ class Downscaler:
     def reads(self, data: JsonObject) -> bool:
         if data.get("kind") == "ReplicaSet":  # it has a copy of its Deployment's annotations
             return False
-        if settings_of(data) or settings_of(dig(data, "spec", "template")):
+        if settings_of(data) or settings_of(peek(data, "spec", "template")):
             return True
         key = key_of(data, self._options.namespace)
         if not (key and key.kind in self._included and self._of_namespace.get(key.namespace)):
@@ -69,7 +70,7 @@ class Downscaler:
         source = parse(_Object, data)
         if source.kind == "Namespace":
             return self._read_namespace(source.metadata.name, read_scope(data, self._options, draft), draft)
-        if settings_of(dig(data, "spec", "template")):
+        if settings_of(peek(data, "spec", "template")):
             message = "downscaler/ annotations of pods are not carried over; for force-uptime, use kubetide wake"
             draft.differs(message, "spec.template.metadata.annotations")
         if source.kind == "Pod":
@@ -133,7 +134,7 @@ class Downscaler:
             self._leave_to_keda(target.workload(key.namespace), draft, is_scaled=bool(timeline))
         if not (timeline and target):
             return []
-        self._name_differences(key.kind, low, dig(data, "spec"), draft)
+        self._name_differences(key.kind, low, peek(data, "spec"), draft)
         timing = Downtime(timeline, pauses_keda=key.kind == SCALED_OBJECT)
         return [
             ForeignRule(draft, key.namespace, f"{key.namespace}.{key.name}", [WorkloadChoice.named_by(target)], timing)
@@ -192,8 +193,7 @@ def _name_if_missed(data: JsonObject, key: WorkloadName, draft: Draft, *, is_inc
 
 
 def _has_controller(data: JsonObject) -> bool:
-    owners = dig(data, "metadata").get("ownerReferences")
-    return isinstance(owners, list) and any(dig(owner).get("controller") for owner in owners)
+    return any(owner.get("controller") for owner in mappings_in(peek(data, "metadata").get("ownerReferences")))
 
 
 def _target(source: _Object, data: JsonObject, kind: Kind) -> ForeignTargetRef:

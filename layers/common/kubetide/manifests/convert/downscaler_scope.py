@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass, field
 
+from kubetide.admission.fields import peek
 from kubetide.manifests.convert.downscaler_times import IF_GO, parse_times
-from kubetide.manifests.convert.source import Draft, Options, dig, unconvertible
+from kubetide.manifests.convert.source import Draft, Options, unconvertible
 from kubetide.manifests.convert.timeline import ALWAYS, LONG_AGO, Period, Repeating, whole_minutes
 from kubetide.model.base import JsonObject
 from kubetide.model.findings import field_path
 from kubetide.model.text import did_you_mean, quote
-from kubetide.model.times import check_year, in_utc, parse_time
+from kubetide.policy.protection import read_time
 
 DIALECTS = {"py": ("kube-downscaler", "py-kube-downscaler", "python"), "go": ("GoKubeDownscaler", "golang")}
 TIMES, PERIODS = ("uptime", "downtime"), ("upscale-period", "downscale-period")
@@ -49,7 +50,7 @@ def settings_of(data: JsonObject) -> dict[str, str]:
     """Its annotations, without their prefix. A value that lacks its quotes is read as it was meant."""
     return {
         key.removeprefix(_PREFIX): "" if value is None else str(value).strip()
-        for key, value in dig(data, "metadata", "annotations").items()
+        for key, value in peek(data, "metadata", "annotations").items()
         if key.startswith(_PREFIX)
     }
 
@@ -83,7 +84,7 @@ def _read_into(scope: Annotations, name: str, text: str, options: Options, draft
     elif name == "upscale-excluded":
         scope.wakes_excluded = text.lower() in ("true", "t", "1")
     elif name == "exclude-until":
-        until = in_utc(check_year(parse_time(text))) if text else LONG_AGO
+        until = read_time(text) if text else LONG_AGO
         scope.times[name] = [whole_minutes(LONG_AGO, until)] if until > LONG_AGO else []
     elif name == "exclude" and is_python:
         scope.times[name] = [] if text.lower() == "false" else [ALWAYS]

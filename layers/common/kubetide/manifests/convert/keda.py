@@ -5,9 +5,10 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from kubetide.admission.fields import peek
 from kubetide.cron.grammar import parse_expression
 from kubetide.manifests.convert.rules import ForeignRule, Triggers, WorkloadChoice
-from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, dig, unconvertible
+from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, unconvertible
 from kubetide.manifests.convert.timeline import ALWAYS, AtLeast, Count, Layer, Repeating, Timeline
 from kubetide.manifests.convert.week import FOUR_YEARS, backwards, firings, latched, repeats_weekly, shifted
 from kubetide.manifests.convert.workloads import ForeignTargetRef
@@ -65,7 +66,7 @@ class _ScaledObject(Foreign):
 
 
 def has_cron_trigger(data: JsonObject) -> bool:
-    triggers = dig(data, "spec").get("triggers")
+    triggers = peek(data, "spec").get("triggers")
     return (
         data.get("kind") in ("ScaledObject", "ScaledJob")
         and isinstance(triggers, list)
@@ -78,7 +79,7 @@ def read_scaled_object(data: JsonObject, options: Options, draft: Draft) -> list
         raise unconvertible("a ScaledJob has no replica count; keep it in KEDA", "kind")
     source = parse(_ScaledObject, data)
     spec = source.spec
-    if dig(data, "spec", "advanced").get("scalingModifiers"):
+    if peek(data, "spec", "advanced").get("scalingModifiers"):
         message = "a formula decides what the triggers mean, which a schedule cannot follow; keep it in KEDA"
         raise unconvertible(message, "spec.advanced.scalingModifiers")
     namespace = draft.namespace_of(source.metadata, options.namespace)

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
+from kubetide.admission.fields import peek
 from kubetide.manifests.convert.combining import combined_specs
 from kubetide.manifests.convert.cron_hpa import is_cron_hpa, read_cron_hpa
 from kubetide.manifests.convert.downscaler import Downscaler
@@ -14,7 +15,7 @@ from kubetide.manifests.convert.keda import has_cron_trigger, read_scaled_object
 from kubetide.manifests.convert.kube_green import read_sleep_info
 from kubetide.manifests.convert.overlaps import Group, group_workloads
 from kubetide.manifests.convert.rules import ForeignRule
-from kubetide.manifests.convert.source import Draft, Options, dig
+from kubetide.manifests.convert.source import Draft, Options
 from kubetide.manifests.convert.workloads import WorkloadName, index_objects, key_of
 from kubetide.manifests.general_pod_autoscaler import GPA_KIND
 from kubetide.manifests.metadata import API_VERSION, OVERLAPS_ANNOTATION
@@ -88,7 +89,7 @@ def _seems_to_schedule(data: JsonObject) -> bool:
     kind, version = str(data.get("kind")), str(data.get("apiVersion"))
     if kind == GPA_KIND or version == API_VERSION:
         return False
-    is_timed = any(_BY_TIME.search(word) for word in (kind, *dig(data, "spec")) if "timeout" not in word.lower())
+    is_timed = any(_BY_TIME.search(word) for word in (kind, *peek(data, "spec")) if "timeout" not in word.lower())
     scales_by_time = _SCALES.search(kind + version) and (is_timed or _TIMED_FIELD.search(str(data.get("spec"))))
     return bool(_SLEEPS.search(kind) or version.startswith("kube-green.com/") or scales_by_time)
 

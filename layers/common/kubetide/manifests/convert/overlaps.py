@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from kubetide.admission.fields import peek
 from kubetide.manifests.convert.rules import ForeignRule, Label, WorkloadChoice, can_all_hold
-from kubetide.manifests.convert.source import dig, unconvertible
+from kubetide.manifests.convert.source import unconvertible
 from kubetide.manifests.convert.workloads import WorkloadName
 from kubetide.model.base import JsonObject
 from kubetide.model.text import quote
@@ -69,7 +70,7 @@ def _by_known_labels(takers: list[_Taker], name: str, data: JsonObject | None) -
     """A target with a name can test only one label, so with more they are tested here."""
     if data is None and len({label for _, selection in takers for label in selection.labels}) <= 1:
         return takers
-    labels = dig(data, "metadata", "labels")
+    labels = peek(data, "metadata", "labels")
     if data is None:
         labels = {each.key: each.value for _, taken in takers if taken.name for each in taken.labels if each.is_wanted}
         for rule, selection in takers:

@@ -67,10 +67,3 @@ class Draft:
 
 def unconvertible(message: str, *fields: str, code: str = "unsupported") -> InvalidError:
     return InvalidError.of([error(code, message, *fields)])
-
-
-def dig(data: object, *path: str) -> JsonObject:
-    """The mapping at that path, or an empty one."""
-    for key in path:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}

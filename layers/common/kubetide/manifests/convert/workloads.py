@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pydantic import AliasChoices, Field
 
-from kubetide.manifests.convert.source import Foreign, dig
+from kubetide.admission.fields import peek
+from kubetide.manifests.convert.source import Foreign
 from kubetide.manifests.target_kinds import BUILT_IN_VERSIONS
 from kubetide.model.base import JsonObject
 from kubetide.model.names import ObjectName
@@ -58,7 +59,7 @@ def index_objects(objects: Iterable[JsonObject], default_namespace: str | None) 
 
 
 def key_of(data: JsonObject, default_namespace: str | None) -> WorkloadName | None:
-    metadata = dig(data, "metadata")
+    metadata = peek(data, "metadata")
     namespace, name = metadata.get("namespace") or default_namespace or "default", metadata.get("name")
     match namespace, data.get("apiVersion"), data.get("kind"), name:
         case str(), str(api_version), str(kind), str():
