@@ -17,7 +17,7 @@ from testbed import workloads
 from testbed.control_plane import control_plane
 from testbed.proxy import Drop, failure, proxy
 from tests.support.fleet import Fleet
-from tests.support.manifests import ALWAYS, DIVIDED, TWO_REGIONS, cluster, placed, schedule, taint_schedule
+from tests.support.manifests import ALWAYS, DIVIDED, TWO_REGIONS, between, cluster, placed, schedule, taint_schedule
 from tests.support.shop import Thing
 
 REGIONS = {"a": "eu", "b": "eu", "c": "us"}
@@ -438,6 +438,16 @@ def test_other_schedules_skip_a_placed_workload_and_say_so(settled):
     assert "its share is 2 of 6" in explained
     assert "sale skips it" in explained
     assert settled.counts == [2, 2, 2]
+
+
+def test_the_next_change_of_a_placed_workload_is_that_of_its_total(settled):
+    start, asking = settled.now + timedelta(days=2), ("--cluster", "a", "-n", settled.namespace)
+    settled.place(6, windows=[{**between(start, start + timedelta(hours=1)), "desiredReplicas": 60}])
+    settled.minutes(2)
+    explained = settled.run("explain", "deploy/checkout", *asking).out
+    assert f"  at {start:%FT%R}:00Z (checkout: the total becomes 60, and is divided again)" in explained
+    settled.run("sleep", "--cluster", "a", "--for", "1h")
+    assert settled.run("explain", "deploy/checkout", *asking, "-o", "json").json["nextChange"]["to"] == 2
 
 
 def test_an_override_acts_on_its_own_cluster_and_moves_no_share(settled):

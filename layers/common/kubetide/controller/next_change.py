@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import islice, tee
+from operator import itemgetter
 from typing import NamedTuple
 
 from kubetide.controller.planning import plan_for
@@ -14,7 +15,7 @@ from kubetide.policy.minutes import Minutes
 from kubetide.policy.observed import Observed
 from kubetide.policy.order import NeededFor
 from kubetide.policy.plan import Plan
-from kubetide.policy.protection import paused_until
+from kubetide.policy.protection import is_excluded, paused_until
 from kubetide.policy.schedule import Schedule
 from kubetide.policy.timetable import LOOK_AHEAD
 from kubetide.providers.catalog import Providers
@@ -40,12 +41,25 @@ class NextChanges:
         self._searches: dict[object, Iterator[_Turn]] = {}
 
     def of(self, target: Observed, need: NeededFor | None) -> tuple[datetime, Plan] | None:
-        """The first time at which a reconcile would settle on another count than it does now."""
+        """The first time at which a reconcile would settle on another count, or a placement's total changes."""
         current = plan_for(
             target, self._providers, self._decider, TargetNeed(str(need) if need and need.is_now else None)
         )
         if current is None or current.action == "failed":
             return None
+        found = (self._of_count(target, need, current.after), self._of_total(target))
+        return min(filter(None, found), key=itemgetter(0), default=None)
+
+    def _of_total(self, target: Observed) -> tuple[datetime, Plan] | None:
+        """The shares that follow from it are not known before then."""
+        share, now = self._decider.share_of(target), self._decider.at
+        if not (share and share.totals) or is_excluded(target) or not (at := share.totals.next_change(now)):
+            return None
+        name = self._decider.claimants(target)[0].name
+        reason = f"{name}: the total becomes {share.totals.verdict(at).desired}, and is divided again"
+        return at, Plan("scaled", target.count, None, reason, name)
+
+    def _of_count(self, target: Observed, need: NeededFor | None, count: int | None) -> tuple[datetime, Plan] | None:
         namespace, claimants, pause = target.key.namespace, self._decider.claimants(target), paused_until(target)
         same = (
             *claimants,
@@ -57,7 +71,7 @@ class NextChanges:
         self._searches[same], turns = tee(search)
         for decider, needed in turns:
             plan = plan_for(target, self._providers, decider, TargetNeed(needed))
-            if plan and plan.after != current.after:
+            if plan and plan.after != count:
                 return decider.at, plan
         return None
 

@@ -32,6 +32,7 @@ class Share(NamedTuple):
     epoch: int = 0
     is_leaving: bool = False  # a cluster is let go before another placement gets it
     inherits_from: frozenset[str] = frozenset()  # if any, it claims the workload only while one of them holds it
+    totals: Timetable | None = None  # the schedule's own, while this cluster may get a part of them
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -96,9 +96,12 @@ class Placed:
         total = self.schedule.timetable.verdict(at).desired
         maximum = total.autoscaler_max if total and share.replicas and not is_released else None
         count = None if share.replicas is None else DesiredCount(share.replicas, autoscaler_max=maximum)
+        totals = None if is_released or self.is_suspended else self.schedule.timetable
         return replace(
             self.schedule,
-            share=share._replace(epoch=self.shares.epoch, is_leaving=is_released, inherits_from=inherits_from),
+            share=share._replace(
+                epoch=self.shares.epoch, is_leaving=is_released, inherits_from=inherits_from, totals=totals
+            ),
             timetable=Timetable(self.schedule.timetable.zone, (), count),
             suspended=self.is_suspended,
         )

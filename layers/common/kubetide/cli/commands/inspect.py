@@ -43,7 +43,7 @@ def explain(
     if output is not Format.TEXT:
         print_data(told, output)
         return
-    decision, change = told["decision"], told["nextChange"]
+    decision = told["decision"]
     place = "/".join(filter(None, (decision["namespace"], decision["name"])))
     say(f"{decision['kind']} {place} in {cluster} {_how_it_is(told)}")
     lines = [
@@ -64,7 +64,7 @@ def explain(
             if told["wishes"][1:] or desired not in decision["reason"]
         ),
         ("Winner", told.get("winner")),
-        ("Next change", f"to {change['to']} at {change['at']} ({change['reason']})" if change else "none found"),
+        ("Next change", _next_change(told["nextChange"])),
         ("Last reconcile", told["lastPass"] or "never"),
         ("Last error", told["lastError"]),
     ]
@@ -76,6 +76,13 @@ def explain(
         _print_history(told["history"], ("at", "action", "from", "to", "drift", "who", "reason"))
     if not told.get("historyIsComplete", True):
         tell(f"warning: there was no time to search all of the history; run `kubetide history -n {namespace}`")
+
+
+def _next_change(change: JsonObject | None) -> str:
+    if change is None:
+        return "none found"
+    to = "" if change["to"] is None else f"to {change['to']} "
+    return f"{to}at {change['at']} ({change['reason']})"
 
 
 def _how_it_is(told: JsonObject) -> str:
