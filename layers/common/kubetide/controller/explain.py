@@ -1,6 +1,6 @@
 """Why a workload is at its count, and when that changes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -22,10 +22,10 @@ from kubetide.model.errors import InvalidError, NotFoundError
 from kubetide.model.findings import error
 from kubetide.model.names import NamespaceName
 from kubetide.model.times import Instant
+from kubetide.policy.contest import what_is_desired, why_it_wins
 from kubetide.policy.decision import Decider
 from kubetide.policy.observed import Key, Observed
 from kubetide.policy.plan import Plan
-from kubetide.policy.schedule import Schedule
 from kubetide.policy.states import State, status_of
 from kubetide.policy.targets import Kind, matches_any
 from kubetide.providers.base import Inventory
@@ -103,14 +103,7 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
     plan = next((task.plan for task in done.tasks if task.key == key), unclaimed)
     status = done.statuses.get(key) or status_of(target.goal, target.running)
     change = NextChanges(providers, decider).of(target, need)
-    overrides = decider.overrides_on(key.namespace, claimants) if claimants else []
-    needed = [f"at least baseline: {need}"] if need and need.is_now else []
-    skipping = [f"{each.name} skips it, since it is placed" for each in decider.passed_over(target)]
-    protected = Decider(replace(policy, schedules=policy.skipped), now).claimants(target)
-    skipping += [f"{each.name}: {why_skipped([cluster])}" for each in protected]
-    if not claimants and matches_any(key.namespace, policy.protected):
-        skipping.append("its namespace is protected, so only a target that names that namespace can claim it")
-    counting, outranked = decider.counting(claimants)
+    needed = str(need) if need and need.is_now else None
     history, is_complete = _history_of(installation.store, cluster, key, now, deadline)
     digest = installation.configuration().digests([cluster], now)[cluster]
     return Explanation(
@@ -125,13 +118,8 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
         autoscaler=summary.autoscaler,
         starts_from_zero=summary.starts_from_zero,
         decision=Result.of(cluster, key, plan, status),
-        desired_counts=[
-            *(decider.explain(each) + _standing(each, counting, outranked) for each in claimants),
-            *map(str, overrides),
-            *needed,
-            *skipping,
-        ],
-        winner=_why_it_wins(target, plan, decider),
+        desired_counts=[*what_is_desired(target, decider, needed), *_passed_over(target, decider)],
+        winner=why_it_wins(target, plan, decider, needed),
         next_change=NextChange(at=change[0], to=change[1].after, reason=change[1].reason) if change else None,
         last_reconcile=state.last_reconcile,
         last_error=state.last_error,
@@ -141,34 +129,13 @@ def explain_workload(installation: Installation, cluster: str, query: WorkloadQu
     )
 
 
-def _standing(schedule: Schedule, counting: Sequence[Schedule], outranked: Sequence[Schedule]) -> str:
-    if schedule not in outranked:
-        return ""
-    return f"; it does not count, since its priority {schedule.priority} is below {counting[0].priority}"
-
-
-def _why_it_wins(target: Observed, plan: Plan, decider: Decider) -> str | None:
-    """By the steps of `Decider.choose`. None if there was nothing to choose between."""
-    claimants = decider.claimants(target)
-    if frozen := next((each for each in claimants if each.is_frozen), None):
-        return f"{frozen.name}: a schedule that is suspended or has errors freezes it, whatever the priority"
-    counting, outranked = decider.counting(claimants)
-    if not claimants or plan.action not in ("scaled", "unchanged") or plan.reason.startswith("excluded"):
-        return None
-    overrides = decider.overrides_on(target.key.namespace, claimants)
-    if override := next((each for each in overrides if plan.reason.startswith(str(each))), None):
-        rule = (
-            "an override with a number replaces the schedules" if decider.is_overridden(target) else "it asks for more"
-        )
-        return f"override {override.id}: {rule}{', and this is the highest override' if overrides[1:] else ''}"
-    if not any(plan.reason.startswith(decider.explain(each)) for each in counting or claimants):
-        return "its dependents: what they need has at least its baseline"
-    rules = (
-        [f"its priority {counting[0].priority} is the highest of those that desire a count now"] if outranked else []
-    )
-    rules += [f"its count is the highest of {len(counting)} with the same priority"] if counting[1:] else []
-    rules = rules or ["no other schedule desires a count now"] * bool(counting and claimants[1:])
-    return f"{plan.schedule}: {', and '.join(rules)}" if rules else None
+def _passed_over(target: Observed, decider: Decider) -> Iterator[str]:
+    policy = decider.policy
+    yield from (f"{each.name} skips it, since it is placed" for each in decider.passed_over(target))
+    for each in Decider(replace(policy, schedules=policy.skipped), decider.at).claimants(target):
+        yield f"{each.name}: {why_skipped([policy.cluster or ''])}"
+    if not decider.claimants(target) and matches_any(target.key.namespace, policy.protected):
+        yield "its namespace is protected, so only a target that names that namespace can claim it"
 
 
 def _inventory_around(

@@ -45,13 +45,13 @@ class Claim(NamedTuple):
 
 
 class Proposal(NamedTuple):
-    """What one schedule or override asks for."""
+    """What one schedule or override asks for, or without a `source` the target's dependents."""
 
     desired: DesiredCount | None
     reason: str
     schedule: str
     saves_baseline: bool
-    who: str | None = None
+    source: Schedule | Override | None = None
 
 
 class Maximum(NamedTuple):
@@ -192,7 +192,11 @@ class Decider:
         releases = proposal.desired is None and bool(holders) and all(map(self.may_release, holders))
         releases = releases and not any(each.share for each in claimants)  # it has no share yet, so it stays as it is
         return Decision(
-            *proposal,
+            proposal.desired,
+            proposal.reason,
+            proposal.schedule,
+            proposal.saves_baseline,
+            who=proposal.source.author if isinstance(proposal.source, Override) else None,
             at=self.at,
             holder=Holder(policy.installation, as_label(proposal.schedule), policy.cluster),
             claimants=labels_of(schedule.name for schedule in claimants),
@@ -231,17 +235,19 @@ class Decider:
                 if schedule in counting:
                     reason = self.explain(schedule)
                     reason += f"; its priority {schedule.priority} outranks {outranked[0].name}" if outranked else ""
-                    proposals.append(Proposal(self._verdicts[schedule.name].desired, reason, schedule.name, saves))
+                    proposals.append(
+                        Proposal(self._verdicts[schedule.name].desired, reason, schedule.name, saves, schedule)
+                    )
                 if why := self.policy.graph.always_needed.get(schedule.name):
                     reason = f"{schedule.name}: {why}, so baseline"
                     proposals.append(Proposal(BASELINE, reason, schedule.name, saves))
         for override in overrides:
             schedule_name = override.schedule or (counting or claimants)[0].name
-            proposals.append(Proposal(override.desired, str(override), schedule_name, True, override.author))
+            proposals.append(Proposal(override.desired, str(override), schedule_name, True, override))
         if need and not claimants[0].share:
             name = self.policy.graph.lowest([schedule.name for schedule in claimants])[0]
             proposals.append(Proposal(BASELINE, f"{name}: {need}", name, saves))
-        return proposals or [Proposal(None, self.explain(claimants[0]), claimants[0].name, saves)]
+        return proposals or [Proposal(None, self.explain(claimants[0]), claimants[0].name, saves, claimants[0])]
 
     def _maximum(self, proposals: Sequence[Proposal]) -> Maximum | None:
         """The highest wins here too, and what runs a workload without an autoscalerMax asks for the usual one."""
