@@ -44,5 +44,11 @@ def first_of(items: Sequence[object], most: int = 1) -> str:
     return f"{named} and {len(items) - most:,} more" if len(items) > most else named
 
 
+def listed(items: Sequence[str], separator: str = ", ", most: int = 5) -> str:
+    """For items that are phrases: "a; b; and 3 more"."""
+    more = f"{separator}and {len(items) - most:,} more" if len(items) > most else ""
+    return separator.join(items[:most]) + more
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Generic, TypeVar
 
 from kubetide.model.duration import format_duration
+from kubetide.model.text import listed
 from kubetide.model.times import format_time
 from kubetide.placement.dividing import divided
 from kubetide.placement.shares import Shares
@@ -153,8 +154,7 @@ class _Step(Generic[S]):
             return "ready" if self._wanted else "asleep", "; ".join(notes)
         state = min((each for each, _ in causes), key=("starting", "stopping", "waiting").index)
         said = [text for each, text in causes if each == state]
-        said[_MOST_CAUSES:] = [f"and {len(said) - _MOST_CAUSES:,} more"] if said[_MOST_CAUSES:] else []
-        message = "; ".join((*said, *notes))
+        message = "; ".join((listed(said, "; ", _MOST_CAUSES), *notes))
         if not is_late:
             return state, message
         consequence = ", so nothing more is lowered" if self._counts != self._ends else ""

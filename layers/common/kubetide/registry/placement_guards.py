@@ -7,9 +7,8 @@ from kubetide.adapters.deadline import Deadline
 from kubetide.manifests.placed import totals_of
 from kubetide.model.errors import ConflictError, InvalidError
 from kubetide.model.findings import Finding, error, warning
-from kubetide.model.text import quote
+from kubetide.model.text import listed, quote
 from kubetide.registry.edits import Edit
-from kubetide.spread.advice import listed
 from kubetide.state.cluster_state import held_for, read_states
 from kubetide.state.configuration import Configuration
 from kubetide.state.installation import Installation

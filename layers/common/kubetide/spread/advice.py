@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from kubetide.model.findings import Finding, warning
-from kubetide.model.text import quote
+from kubetide.model.text import listed, quote
 from kubetide.spread.candidates import Candidate
 from kubetide.spread.matching import TolerationIndex
 from kubetide.spread.placement import Placement, Strategy
@@ -38,11 +38,6 @@ def advise(request: SpreadRequest, selected: Sequence[Candidate], assigned: Mapp
             f"tolerationSeconds never runs out here, so a NoExecute taint is tolerated on {listed(on_borrowed_time)}"
         )
         yield warning("toleration_not_timed", message, "placement.clusterTolerations")
-
-
-def listed(items: Sequence[str], separator: str = ", ") -> str:
-    more = f"{separator}and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
-    return separator.join(items[:_MOST_LISTED]) + more
 
 
 def _odd_tolerations(placement: Placement) -> Iterator[Finding]:

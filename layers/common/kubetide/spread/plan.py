@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding, warning
-from kubetide.model.text import counted, quote
-from kubetide.spread.advice import advise, listed
+from kubetide.model.text import counted, listed, quote
+from kubetide.spread.advice import advise
 from kubetide.spread.assignment import assign
 from kubetide.spread.budget import WORK_BUDGET, Budget
 from kubetide.spread.candidates import NO_ROOM, Candidate, filter_clusters, rank

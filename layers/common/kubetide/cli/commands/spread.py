@@ -15,8 +15,7 @@ from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding
 from kubetide.model.limits import MAX_REPLICAS
 from kubetide.model.parsing import parse
-from kubetide.model.text import counted, did_you_mean, quote
-from kubetide.spread.advice import listed
+from kubetide.model.text import counted, did_you_mean, listed, quote
 from kubetide.spread.clusters import read_cluster
 from kubetide.spread.placement import Placement
 from kubetide.spread.plan import plan_spread
