@@ -17,7 +17,17 @@ from testbed import workloads
 from testbed.control_plane import control_plane
 from testbed.proxy import Drop, failure, proxy
 from tests.support.fleet import Fleet
-from tests.support.manifests import ALWAYS, DIVIDED, TWO_REGIONS, between, cluster, placed, schedule, taint_schedule
+from tests.support.manifests import (
+    ALWAYS,
+    DIVIDED,
+    TWO_REGIONS,
+    between,
+    calendar,
+    cluster,
+    placed,
+    schedule,
+    taint_schedule,
+)
 from tests.support.shop import Thing
 
 REGIONS = {"a": "eu", "b": "eu", "c": "us"}
@@ -26,11 +36,12 @@ B_AND_C = {"matchExpressions": [{"key": "name", "operator": "In", "values": ["b"
 
 
 @pytest.fixture(scope="module")
-def planes(plane):
+def planes(plane, custom_kinds):
     with ExitStack() as running, ThreadPoolExecutor() as threads:
-        yield dict(
-            zip(REGIONS, [plane, *threads.map(lambda _: running.enter_context(control_plane()), "bc")], strict=True)
-        )
+        others = list(threads.map(lambda _: running.enter_context(control_plane()), "bc"))
+        for each in others:
+            each.create(workloads.definition("keda.sh/v1alpha1", "ScaledObject"))
+        yield dict(zip(REGIONS, [plane, *others], strict=True))
 
 
 class Trio(Fleet):
@@ -86,6 +97,11 @@ class Trio(Fleet):
         for app, count in zip(self.apps.values(), counts, strict=True):
             app.edit(replicas=count)
         self.report_ready()
+
+    def under_keda(self, **spec):
+        """No operator runs, so a count changes only where kubetide or the test sets it."""
+        manifest = workloads.scaled_object(self.namespace, "checkout", **spec)
+        return {name: Thing(front.plane, manifest) for name, front in self.fronts.items()}
 
     def placement(self):
         return self.request("GET", "/v1/placements/checkout")
@@ -233,6 +249,70 @@ def test_an_excluded_workload_is_left_out_and_shown_as_it_runs(settled):
     assert (settled.counts, row["share"], row["ready"], row["state"]) == ([2, 3, 3], 0, 2, "ready")
 
 
+def test_an_excluded_workload_is_released_only_once_the_others_have_its_share(trio):
+    trio.place(12)
+    trio.minutes(2)
+    trio.apps["c"].edit(replicas=5)  # drift that cannot be set back, so that there is leave to lower all the while
+    trio.apps["c"].annotate("kubetide.dev/pause-until", "2999-01-01T00:00Z")
+    trio.minutes(6)
+    trio.apps["a"].annotate("kubetide.dev/exclude", "true")
+    assert trio.lowest_ready(2) >= 13
+    assert (
+        "runs 16 replicas, and its clusters' baselines add up to 6"
+        in trio.run("delete", "schedule", "checkout", code=1).err
+    )
+
+    trio.cut_off("a")  # so it misses its turn
+    trio.apps["c"].annotate("kubetide.dev/pause-until", None)
+    trio.minutes(5)
+    trio.cut_off()
+    trio.minutes(7)
+    assert (trio.counts, trio.apps["a"].traces) == ([2, 6, 6], ["kubetide.dev/exclude"])
+
+
+def test_a_paused_workload_keeps_its_share_and_fails_nothing(trio):
+    keda = trio.under_keda()
+    trio.place(12)
+    trio.minutes(1)
+    trio.begin_at(4, 4, 4)
+    keda["a"].annotate("autoscaling.keda.sh/paused-scale-out", "true")
+    trio.apps["b"].annotate("kubetide.dev/pause-until", "2999-01-01T00:00Z")
+    trio.minutes(2)
+    trio.now += timedelta(minutes=20)
+    trio.minutes(2)
+    assert (keda["a"].spec["minReplicaCount"], trio.placement()["state"]) == (4, "ready")
+    assert "its owner has paused it" in trio.rows()["a"]["reason"]
+
+    trio.apps["b"].annotate("kubetide.dev/pause-until", None)
+    assert "baselines add up to 1" in trio.run("delete", "schedule", "checkout", code=1).err  # b and c may idle
+    trio.run("delete", "schedule", "checkout", "--force")
+    trio.minutes()
+    assert (trio.names("schedule"), [each.traces for each in keda.values()]) == ([], [[], [], []])
+
+
+def test_a_dependent_that_skips_a_protected_cluster_changes_no_share(settled):
+    targets = [{"kind": "Deployment", "namespace": settled.namespace, "name": "web"}]
+    web = schedule("web", clusterSelector={"matchLabels": {"name": "a"}}, targets=targets, dependsOn=["checkout"])
+    settled.apply(settled.cluster("a", protected=True), web)
+    settled.run("taint", "cluster", "a", "upgrade:NoExecute")
+    settled.minutes(3)
+    assert (settled.counts, settled.placement()["state"]) == ([0, 3, 3], "ready")
+
+
+def test_a_placement_that_cannot_be_read_is_not_taken_for_none(trio, pods_start, monkeypatch):
+    monkeypatch.setattr("kubetide.cli.waiting._SECONDS_A_FAILURE_MUST_LAST", 0)
+    trio.apply(calendar(dates=["2031-01-01"]), placed(12, trio.namespace, exceptCalendars=["berlin"]))
+    trio.minutes(2)
+    for partition, key in (("calendar", "berlin"), ("schedule", "checkout")):
+        publish(trio.store, [put(Record(partition, key, "{]"), ANY_VERSION)])
+        assert trio.placement()["state"] == "failed"
+        assert "it has errors" in trio.run("taint", "cluster", "a", "x:NoExecute", "--dry-run").err
+        assert "it has errors" in trio.run("taint", "cluster", "a", "x:NoExecute", "--wait", code=1).err
+        assert "--force" in trio.run("delete", "schedule", "checkout", code=1).err
+    trio.place(12)
+    assert (trio.lowest_ready(3), trio.counts) == (12, [0, 6, 6])
+
+
 def test_a_placement_that_cannot_be_met_says_why_and_lowers_nothing(settled):
     three_regions = DIVIDED | {"spreadConstraints": [{"spreadByField": "region", "minGroups": 3}]}
     assert "only 2 of 3 regions" in settled.place(3, placement=three_regions).err
@@ -308,6 +388,27 @@ def test_a_renamed_schedule_takes_over_as_things_are(trio):
     assert (trio.names("schedule"), trio.apps["a"].baseline, trio.placement()["state"]) == (["checkout"], "2", "ready")
 
 
+def test_a_renamed_schedule_keeps_its_carry_and_the_room_that_it_has_used(trio):
+    def minimums():
+        return [each.spec.get("minReplicaCount") for each in keda.values()][1:]
+
+    keda = trio.under_keda()
+    by_room = {"replicaScheduling": {"weightPreference": {"dynamicWeight": "AvailableReplicas"}}}
+    trio.apply(*(trio.cluster(name, availableReplicas=5) for name in REGIONS))
+    trio.apply(placed(6, trio.namespace, "old", by_room), flags=("--set", "shop"))
+    trio.minutes(2)
+    trio.begin_at(10, 2, 2)
+    trio.run("taint", "cluster", "a", "upgrade:NoExecute")
+    trio.minutes(1)
+    assert minimums() == [7, 7]
+    trio.place(6, flags=PRUNING, placement=by_room)
+    trio.minutes(1)
+    assert minimums() == [7, 7]
+    trio.place(15, flags=PRUNING, placement=by_room)
+    trio.minutes(1)
+    assert (minimums(), trio.placement()["state"]) == ([7, 7], "failed")
+
+
 def take_over_b_and_c(trio, old):
     """From a schedule that runs 4 in each cluster, where the baseline of `a` is 0."""
     trio.begin_at(0, 10, 10)
@@ -339,7 +440,7 @@ def test_a_takeover_waits_for_an_overridden_receiver_and_can_be_undone_or_delete
     trio.stuck = {"b", "c"}
     trio.apply(old, flags=PRUNING)
     trio.minutes(2)
-    assert trio.counts == [4, 2, 6]
+    assert trio.counts == [4, 6, 6]
     trio.run("delete", "schedule", "old")
     trio.minutes(2)
     assert trio.counts == [4, 10, 10]
@@ -438,6 +539,8 @@ def test_other_schedules_skip_a_placed_workload_and_say_so(settled):
     assert "its share is 2 of 6" in explained
     assert "sale skips it" in explained
     assert settled.counts == [2, 2, 2]
+    settled.apply(settled.plain("default", 0))
+    assert "default may take its workload below" in settled.run("delete", "schedule", "checkout", "--dry-run").err
 
 
 def test_the_next_change_of_a_placed_workload_is_that_of_its_total(settled):
@@ -574,6 +677,7 @@ def test_a_taint_schedule_for_clusters_removes_only_what_it_added(trio):
     assert taints() == [["upgrade"], ["upgrade"], []]
     trio.run("delete", "taintschedule", "two", "--orphan", "--wait")
     assert (taints(), trio.names("taintschedule")) == ([["upgrade"], ["upgrade"], []], [])
+    assert "until" not in trio.run("get", "clusters").out
 
 
 @pytest.mark.parametrize(

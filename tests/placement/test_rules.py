@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from kubetide.model.errors import InvalidError
 from kubetide.model.parsing import parse
+from kubetide.placement.carry import carried_into
 from kubetide.placement.division import Divider
 from kubetide.placement.move import advance
 from kubetide.placement.shares import Shares
@@ -152,6 +153,17 @@ def test_what_an_autoscaler_runs_is_carried_once_and_never_becomes_a_share():
         later = replace(situation(done, 4, drained="a", age=-15, a=scaled, b=scaled), now=NOW + 15 * MINUTE)
         done = advance(done, later)
     assert (done.counts, done.carried) == ({"a": 0, "b": 4}, {})
+
+
+@given(st.integers(0, 40), st.lists(st.integers(0, 20), min_size=3, max_size=3))
+def test_a_carry_goes_where_there_is_room_and_is_never_cut_short(excess, free):
+    old, new = {"a": 4, "b": 2, "c": 2, "d": 2}, {"b": 5, "c": 3, "d": 2}
+    rooms = {name: share + more for (name, share), more in zip(new.items(), free, strict=True)}
+    seen = {"a": Observation("done", running=4 + excess, is_autoscaled=True)}
+    wanted = new | carried_into(new, old, Shares(), seen, rooms)
+    assert sum(wanted.values()) == 10 + excess
+    assert sum(max(wanted[name] - rooms[name], 0) for name in new) == max(excess - sum(free), 0)
+    assert wanted["d"] == 2 or excess > free[0] + free[1]
 
 
 def test_a_rise_past_the_room_there_is_takes_what_fits():

@@ -1,7 +1,7 @@
 """The tick's first step: registered clusters get the taints of their TaintSchedules, and lose those that are over."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from kubetide.controller.decided import Decided
@@ -11,12 +11,10 @@ from kubetide.reporting.results import Result
 from kubetide.state.configuration import Configuration
 from kubetide.state.records import TIMED_TAINTS, ClusterState
 from kubetide.state.timed_taints import LOST, StoredTimedTaints, timed_taints_change
-from kubetide.taints.ownership import Tainted
+from kubetide.taints.ownership import FOR_GOOD, Tainted
 
 # The request that stored an expiry may be tainting nodes for this long.
 _LONGEST_REQUEST = timedelta(minutes=1)
-# For the taints of a schedule that was deleted with --orphan.
-_FOR_GOOD = datetime(9000, 1, 1, tzinfo=UTC)
 _WAS_CORRUPT = "its record of timed taints was corrupt; if the cluster itself had a taint with an end, add that again"
 
 
@@ -50,7 +48,7 @@ def cluster_taint_changes(
 
 
 def _with_orphans(tainted: Tainted, orphaned: set[str]) -> Tainted:
-    lasting = {"until": _FOR_GOOD}
+    lasting = {"until": FOR_GOOD}
     timed = [
         each.model_copy(update=lasting) if orphaned.intersection(each.schedules) else each for each in tainted.timed
     ]

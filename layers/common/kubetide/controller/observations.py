@@ -57,30 +57,46 @@ def _observation(task: Task, schedule: Schedule, decider: Decider, providers: Pr
     if schedule not in (claimants := decider.claimants(target)):
         is_placed = claimants and claimants[0].share
         return seen._replace(left_out=f"{claimants[0].name} places it now" if is_placed else "it is not held there")
+    step, (baseline, may_idle) = _step(task, schedule, decider), _baseline(target, claimants, decider, providers)
     with suppress(ValueError):  # which has made its plan fail
         if is_excluded(target):
-            return seen._replace(left_out=f"it is excluded by {EXCLUDE}")
-    step: Step = "held" if plan.waits_for == "placement" else "done" if plan.action == "unchanged" else "pending"
-    if step == "done" and (plan.who or decider.is_overridden(target)):
-        step = "overridden"
+            seen = seen._replace(left_out=f"it is excluded by {EXCLUDE}")
+            is_to_be_released = plan.action == "scaled" or plan.waits_for
+            return seen._replace(step=step, baseline=baseline, may_idle=may_idle) if is_to_be_released else seen
     is_untouched = plan.action in ("unchanged", "skipped") and all(map(decider.is_ours, target.held_by))
-    says_why = step == "overridden" or (step == "pending" and plan.action != "scaled")
+    says_why = step != "held" and plan.action != "scaled" and (step, plan.action) != ("done", "unchanged")
     return seen._replace(
         step=step,
         is_evidence=is_untouched and running.ready is not None and (running.is_current or running.is_seen),
         unready_kept=0 if running.stops_unready_first else max(running.pods - ready, 0),
-        baseline=_baseline(target, claimants, decider, providers),
+        baseline=baseline,
+        may_idle=may_idle,
         is_autoscaled=summary.autoscaler is not None,
         maximum=summary.maximum or 0,
         message=plan.reason if says_why else status_of(target.goal, running).message,
     )
 
 
-def _baseline(target: Observed, claimants: list[Schedule], decider: Decider, providers: Providers) -> int:
-    """The least that it runs once it is released. Under an autoscaler, a workload that was at 0 stays at 0."""
+def _step(task: Task, schedule: Schedule, decider: Decider) -> Step:
+    """A plan may change nothing because it cannot, so the count is compared too."""
+    target, plan, told = task.target, task.plan, schedule.share.replicas if schedule.share else None
+    if plan.waits_for or plan.action not in ("unchanged", "skipped"):
+        return "held" if plan.waits_for == "placement" else "pending"
+    if plan.who or decider.is_overridden(target):
+        return "overridden"
+    is_above_minimum = told and told < target.goal.replicas and target.summary().autoscaler
+    return "done" if told in (None, target.goal.replicas) or is_above_minimum else "pending"
+
+
+def _baseline(target: Observed, claimants: list[Schedule], decider: Decider, providers: Providers) -> tuple[int, bool]:
+    """Its count once it is released, and whether it may then idle. One that may has at least 1, since 0 stops it.
+
+    Under an autoscaler, a workload that was at 0 stays at 0.
+    """
     try:
         decision = replace(decider.decide(target, claimants), desired=BASELINE)
         goal = providers.of(target.key.kind).plan(target, decision).goal or target.goal
-        return max(min(target.baseline(), goal.replicas), goal.is_on)
+        least = min(target.baseline(), goal.replicas)
     except ValueError:
-        return target.goal.replicas
+        return target.goal.replicas, False
+    return max(least, goal.is_on), goal.may_idle and (not least or target.summary().idles)

@@ -19,7 +19,11 @@ def as_if_placed(total: int, observations: Mapping[str, Observation]) -> dict[st
 
 
 def carried_into(
-    new: Mapping[str, int], old: Mapping[str, int], before: Shares, observations: Mapping[str, Observation]
+    new: Mapping[str, int],
+    old: Mapping[str, int],
+    before: Shares,
+    observations: Mapping[str, Observation],
+    rooms: Mapping[str, int],
 ) -> dict[str, int]:
     """The minimums that the receivers need, if some cluster loses all of its share between `old` and `new`."""
     is_unfinished = before.carried_until is None
@@ -34,6 +38,13 @@ def carried_into(
 
     gains = {name: share - old.get(name, 0) for name, share in new.items() if share > old.get(name, 0)} or new
     moved = sum(map(excess, old.keys() - new.keys()))
-    portions = divide(moved, [(gain, 0, moved) for gain in gains.values()])
-    minimums = {name: new[name] + excess(name) + portion for name, portion in zip(gains, portions, strict=True)}
+    minimums = {name: new[name] + excess(name) for name in gains}
+    # What the receivers have no room for goes to the others with a share. What fits nowhere is tried all the same.
+    for weights, limits in ((gains, rooms), (new, rooms), (gains, {})):
+        held = {name: minimums.get(name, new[name] + excess(name)) for name in weights}
+        free = {name: max(limits[name] - held[name], 0) if name in limits else moved for name in weights}
+        if count := min(moved, sum(free.values())):
+            portions = divide(count, [(weight, 0, free[name]) for name, weight in weights.items()])
+            minimums |= {name: held[name] + more for name, more in zip(weights, portions, strict=True) if more}
+            moved -= count
     return {name: count for name, count in (before.carried | minimums).items() if count > new.get(name, count)}

@@ -26,7 +26,7 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     is_first = not before.counts
     counts = dict.fromkeys(situation.inherited, 0) | before.counts
     counts = {name: count for name, count in counts.items() if name not in twins} if twins else counts
-    old = as_if_placed(situation.total or 0, usable) if is_first else before.shares
+    old = as_if_placed(situation.total or 0, usable) if is_first and not before.shares else before.shares
     rooms = _rooms(before, situation.members, old, usable)
     left = {name: max(room - old.get(name, 0), 0) for name, (_, room) in rooms.items()}
     divider = Divider(situation.name, situation.placement, situation.members.with_available(left))
@@ -52,7 +52,7 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     if looks_first and (needs_counts or has_newcomer or situation.inherited) and not _has_looked(before, situation):
         since = before.looking_since or situation.now.replace(microsecond=0)  # as the reconciles' times are stored
         return before.model_copy(update={"looking_since": since})
-    update = _of_division(before, division, old) | _of_carry(before, situation, division.shares, old, donors)
+    update = _of_division(before, division, old) | _of_carry(before, situation, division.shares, old, donors, rooms)
     return before.model_copy(
         update=update
         | {
@@ -150,10 +150,16 @@ def _of_division(before: Shares, division: Division, old: Mapping[str, int]) -> 
 
 
 def _of_carry(
-    before: Shares, situation: Situation, new: Mapping[str, int], old: Mapping[str, int], donors: Collection[str]
+    before: Shares,
+    situation: Situation,
+    new: Mapping[str, int],
+    old: Mapping[str, int],
+    donors: Collection[str],
+    rooms: Mapping[str, list[int]],
 ) -> dict[str, Any]:
     if donors:
-        carried = carried_into(new, old, before, situation.observations)
+        limits = {name: room for name, (_, room) in rooms.items() if situation.placement.strategy.is_capacity_bound}
+        carried = carried_into(new, old, before, situation.observations, limits)
         carried_for = sorted({*donors, *(before.carried_for if before.carried else ())}) if carried else []
         return {"carried": carried, "carried_for": carried_for, "carried_until": None}
     is_called_off = before.carried_until is None and all(name in new for name in before.carried_for)

@@ -13,6 +13,7 @@ from kubetide.spread.placement import Placement
 EVIDENCE_LASTS = timedelta(minutes=2)
 
 # "held" waits for leave to be lowered, and "pending" is any other change that is not known to be made.
+# With "absent" there is nothing here to set or to release.
 Step: TypeAlias = Literal["done", "held", "pending", "unread", "overridden", "absent"]
 
 
@@ -33,6 +34,7 @@ class Observation(NamedTuple):
     uid: str = ""
     left_out: str = ""  # why it can have no share
     message: str = ""
+    may_idle: bool = False  # at its baseline, its autoscaler may take it to 0
 
     @property
     def is_quiet(self) -> bool:

@@ -9,7 +9,7 @@ from kubetide.policy.decision import Decider
 from kubetide.policy.observed import Observed
 from kubetide.policy.plan import Action, Plan, Write
 from kubetide.policy.protection import PAUSE_UNTIL, is_excluded, paused_until
-from kubetide.policy.schedule import Schedule, labels_of
+from kubetide.policy.schedule import Schedule, Share, labels_of
 
 
 def gate(plan: Plan, target: Observed, claimants: Sequence[Schedule], decider: Decider) -> Plan:
@@ -22,9 +22,8 @@ def gate(plan: Plan, target: Observed, claimants: Sequence[Schedule], decider: D
             is_asked = not is_frozen or decider.choose(target.key.namespace, claimants, 0).desired is not None
             waits_for = "guard" if plan.action == "scaled" and is_asked else plan.waits_for
             plan = replace(left_alone(target, "skipped", reason, schedule, decider), waits_for=waits_for)
-        elif _lowers_too_soon(plan, target, claimants, decider):
-            reason = f"{plan.reason}; it is lowered once the other clusters are seen to have their replicas ready"
-            plan = replace(left_alone(target, "skipped", reason, schedule, decider), waits_for="placement")
+        elif claimants and (share := claimants[0].share) and _lowers(plan, target):
+            plan = plan if decider.is_overridden(target) else _within_share(plan, share, target, decider)
     except ValueError as problem:
         plan = left_alone(target, "failed", str(problem), schedule, decider)
     if target.unread:
@@ -47,12 +46,25 @@ def wait_for(dependency: str | None, plan: Plan, target: Observed) -> Plan:
     return Plan("skipped", plan.before, plan.before, reason, plan.schedule, goal=plan.goal, waits_for="dependency")
 
 
-def _lowers_too_soon(plan: Plan, target: Observed, claimants: Sequence[Schedule], decider: Decider) -> bool:
+def _lowers(plan: Plan, target: Observed) -> bool:
     """Also where it only sets back drift, since those replicas may be all that the fleet has ready."""
-    if not any(each.share and not each.share.may_lower for each in claimants) or plan.action != "scaled":
-        return False
-    lowers = (plan.after or 0) < (plan.before or 0) or (plan.goal or target.goal) < target.goal
-    return lowers and not decider.is_overridden(target)
+    is_lower = (plan.after or 0) < (plan.before or 0) or (plan.goal or target.goal) < target.goal
+    return is_lower and plan.action == "scaled"
+
+
+def _within_share(plan: Plan, share: Share, target: Observed, decider: Decider) -> Plan:
+    """Leave to lower reaches only down to the count, since the move relies on those replicas."""
+    goal = plan.goal or target.goal
+    # On its way back, a minimum of 0 has the count 1.
+    is_below = max(min(plan.after or 0, goal.replicas), share.is_leaving and goal.is_on) < (share.replicas or 0)
+    if is_below and not is_excluded(target):  # as when its owner pauses KEDA, which would end a hold
+        reason = f"{plan.reason}; the placement counts on {share.replicas} here, so it stays as it is"
+        skipped = left_alone(target, "skipped", reason, plan.schedule, decider)
+        return skipped if plan.before == share.replicas else replace(skipped, waits_for="guard")
+    if is_below or not share.may_lower:
+        reason = f"{plan.reason}; it is lowered once the other clusters are seen to have their replicas ready"
+        return replace(left_alone(target, "skipped", reason, plan.schedule, decider), waits_for="placement")
+    return plan
 
 
 def _reason_to_skip(target: Observed, claimants: Sequence[Schedule], decider: Decider) -> str | None:

@@ -84,9 +84,10 @@ class Graph:
         self.always_needed = dict.fromkeys(unmatched, "its requiredBy matches no schedule here")
         if skipped:
             whole = Graph([*schedules, *skipped]).dependencies
+            raisable = {each.name for each in schedules if not each.placement}  # no need changes a share
             for each in skipped:
                 why = f"{each.name} needs it, and skips this protected cluster"
-                self.always_needed |= dict.fromkeys(staying.intersection(whole[each.name]), why)
+                self.always_needed |= dict.fromkeys(raisable.intersection(whole[each.name]), why)
 
     def depends(self, dependent: str, dependency: str) -> bool:
         """Directly or not."""

@@ -66,6 +66,7 @@ class Summary(NamedTuple):
     autoscaler: str | None = None
     starts_from_zero: bool = False  # its autoscaler may start it, even with a baseline of 0
     maximum: int | None = None  # its autoscaler's own, if one is written
+    idles: bool = False  # its autoscaler may take it below its minimum
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

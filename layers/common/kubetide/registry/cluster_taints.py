@@ -20,6 +20,7 @@ from kubetide.providers.kubernetes.nodes.requests import (
 )
 from kubetide.state.clusters import read_cluster, with_lasting_taints
 from kubetide.state.installation import Installation
+from kubetide.state.placed import BROKEN
 from kubetide.state.records import CLUSTER, TIMED_TAINTS, UnreadableRecordError, in_commits, publish, require
 from kubetide.state.timed_taints import decode_timed_taints, timed_taints_change
 from kubetide.taints.ownership import edit_warnings
@@ -127,7 +128,12 @@ def _expected_moves(installation: Installation, edits: Sequence[_ClusterEdit], n
 
     after = installation.configuration().after(change for each in edits for change in each.changes)
     names = {each.report.cluster for each in edits}
+    stuck = [
+        ShareChange(schedule=name, before=each.shares, after=each.shares, message=BROKEN)
+        for name, each in after.broken_placements().items()
+        if not names.isdisjoint(each.counts)
+    ]
     if not (concerned := [each for _, each in sorted(after.placements.items()) if names & each.clusters]):
-        return []
+        return stuck
     situations = Situations.stored(installation, after, now)
-    return [expected_change(each, situations) for each in concerned]
+    return [expected_change(each, situations) for each in concerned] + stuck

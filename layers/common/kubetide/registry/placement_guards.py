@@ -34,14 +34,18 @@ def check_placements(
         new = sorted(rivals.keys() - _rivals(before).keys())
         if errors := [_rivalry(names, rivals[names], prefixes) for names in new]:
             raise InvalidError.of(errors)
-    for name in () if force else sorted(changed.keys() & before.placements.keys()):
-        _check_nothing_is_lost(installation, before.placements[name], after)
+    shares = {name: each.shares for name, each in before.placements.items()} | before.broken_placements()
+    for name in () if force else sorted(changed.keys() & shares.keys()):
+        if name in after.deleting:
+            _check_deletion(installation, name, before.placements.get(name), after)
+        elif shares[name].counts:
+            _check_change(name, shares[name].target, after)
     given = (each for name, each in after.placements.items() if name in changed and name in prefixes)
     deleted = (
         each for name, each in before.placements.items() if name in changed and after.deleting.get(name) == "release"
     )
     findings = [found for each in given if not deadline.has_passed for found in _unmet(each, prefixes[each.name])]
-    return findings + [found for each in deleted for found in _drained(each, after)]
+    return findings + [found for each in deleted for found in _after_deletion(each, after)]
 
 
 def _rivals(configuration: Configuration) -> dict[tuple[str, str], str]:
@@ -61,25 +65,27 @@ def _rivalry(names: tuple[str, str], cluster: str, prefixes: Mapping[str, str]) 
     return error("conflict", message, *[f"{prefixes[name]}spec.placement" for name in names if name in prefixes][:1])
 
 
-def _check_nothing_is_lost(installation: Installation, placed: Placed, after: Configuration) -> None:
-    name, counts = placed.name, placed.shares.counts
-    if name in after.deleting:
-        if after.deleting[name] == "orphan" or placed.is_deleted:
-            return
-        if after.placements.taken_over[name] > 1:
-            what = f"several placements would take over from {quote(name)}, and none would wait for another's replicas"
-            raise ConflictError(
-                f"{what}; keep each one's total at what its clusters run, and add --force", code="needs_force"
-            )
-        if name not in after.placements.taken_over:
-            _check_baselines(installation, placed)
-    elif not counts:
+def _check_deletion(installation: Installation, name: str, placed: Placed | None, after: Configuration) -> None:
+    """`placed` is None if the schedule has errors."""
+    heirs = after.placements.taken_over[name]
+    if after.deleting[name] == "orphan" or heirs == 1 or (placed and placed.is_deleted):
         return
-    elif name not in after.placements:
+    if heirs:
+        what = f"several placements would take over from {quote(name)}, and none would wait for another's replicas"
+        fix = "keep each one's total at what its clusters run, and add --force"
+        raise ConflictError(f"{what}; {fix}", code="needs_force")
+    if placed is None:
+        what = f"{quote(name)} has errors, so it is not known how many replicas would stop"
+        raise ConflictError(f"{what}; correct it first, or add --force or --orphan", code="needs_force")
+    _check_baselines(installation, placed)
+
+
+def _check_change(name: str, target: str, after: Configuration) -> None:
+    if name not in after.placements:
         what = f"without its placement, {quote(name)} would run its whole count in every cluster at once"
         raise ConflictError(f"{what}; to do that, add --force", code="needs_force")
-    elif after.placements[name].shares.target != placed.shares.target:
-        what = f"{placed.shares.target} would return to its baselines in every cluster at once"
+    if after.placements[name].shares.target != target:
+        what = f"{target} would return to its baselines in every cluster at once"
         raise ConflictError(f"{what}; delete {quote(name)} first, or add --force", code="needs_force")
 
 
@@ -92,9 +98,11 @@ def _check_baselines(installation: Installation, placed: Placed) -> None:
         counts = {cluster: 0 for cluster, state in states.items() if labels & held_for(state)}
     for cluster, count in counts.items():
         seen = observations[cluster].placements.get(placed.name) if cluster in observations else None
-        if not (seen and seen.left_out):
-            running += max(count, seen.running if seen else 0)
-            baselines += seen.baseline if seen and cluster not in placed.shares.failed else 0
+        if seen and seen.left_out and seen.step not in ("held", "pending"):
+            continue
+        running += max(0 if seen.left_out else count, seen.running) if seen else count
+        if seen and cluster not in placed.shares.failed:
+            baselines += 0 if seen.may_idle else seen.baseline
     if baselines < running:
         raise ConflictError(
             f"{quote(placed.name)} runs {running:,} replicas, and its clusters' baselines add up to {baselines:,}; "
@@ -103,13 +111,21 @@ def _check_baselines(installation: Installation, placed: Placed) -> None:
         )
 
 
-def _drained(placed: Placed, after: Configuration) -> Iterator[Finding]:
+def _after_deletion(placed: Placed, after: Configuration) -> Iterator[Finding]:
+    if placed.name in after.placements.taken_over:
+        return
     idle = (each for each in placed.members.tainted if not placed.shares.counts.get(each.name, True))
     names = [each.name for each in idle if any(taint.effect == "NoExecute" for taint in each.taints)]
-    if names and placed.name not in after.placements.taken_over:
+    if names:
         yield warning(
             "drained", f"{quote(placed.name)} returns to its baseline in drained clusters too: {listed(names)}"
         )
+    own = placed.schedule.targets[0]
+    others = {each for cluster in placed.clusters for each in after.schedules_on(cluster) if each.may_lower}
+    key = own.kind, own.namespaces[0], own.name or ""
+    if heirs := sorted(each.name for each in others if any(target.may_claim(*key) for target in each.targets)):
+        message = f"once {quote(placed.name)} is gone, {listed(heirs)} may take its workload below its baselines"
+        yield warning("claimed_next", f"{message}; to prevent that, leave it out there with excludeNames")
 
 
 def _unmet(placed: Placed, prefix: str) -> Iterator[Finding]:

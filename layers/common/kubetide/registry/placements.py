@@ -20,7 +20,7 @@ from kubetide.policy.states import State
 from kubetide.reporting.history import Entry, record_if_possible
 from kubetide.state.configuration import Configuration
 from kubetide.state.installation import Installation
-from kubetide.state.placed import SUSPENDED, Placed
+from kubetide.state.placed import BROKEN, SUSPENDED, Placed
 from kubetide.state.records import PLACEMENT, encode, publish
 
 _BYTES_A_PAGE = 2_000_000
@@ -30,14 +30,17 @@ _ATTEMPTS = 10
 def list_placements(installation: Installation, query: PageQuery) -> PlacementPage:
     configuration = installation.configuration()
     situations = Situations.stored(installation, configuration, installation.now())
-    names = sorted(name for name in configuration.placements if name > (query.after or ""))
-    shown = (_status(configuration.placements[name], situations) for name in names)
+    placements, broken = configuration.placements, configuration.broken_placements()
+    names = sorted(name for name in (*placements, *broken) if name > (query.after or ""))
+    shown = (_broken(name, broken[name]) if name in broken else _status(placements[name], situations) for name in names)
     items = first_that_fit(islice(shown, query.limit), _BYTES_A_PAGE)
     return PlacementPage(items=items, continue_=continue_from(items[-1].schedule) if names[len(items) :] else None)
 
 
 def show_placement(installation: Installation, name: str) -> PlacementStatus:
     configuration = installation.configuration()
+    if shares := configuration.broken_placements().get(name):
+        return _broken(name, shares)
     return _status(_require(configuration, name), Situations.stored(installation, configuration, installation.now()))
 
 
@@ -79,6 +82,8 @@ def expected_change(placed: Placed, situations: Situations) -> ShareChange:
 
 
 def _require(configuration: Configuration, name: str) -> Placed:
+    if name in configuration.broken_placements():
+        raise ConflictError(f"{quote(name)}: {BROKEN}")
     if name not in configuration.placements:
         raise NotFoundError(f"there is no placement {quote(name)}; `kubetide get placements` lists them")
     return configuration.placements[name]
@@ -93,6 +98,16 @@ def _status(placed: Placed, situations: Situations) -> PlacementStatus:
         message=message,
         suspended=placed.is_suspended,
         clusters=list(_clusters(situations.shares_of(placed), situation)),
+    )
+
+
+def _broken(name: str, shares: Shares) -> PlacementStatus:
+    clusters = [
+        ClusterShare(name=each, share=shares.shares.get(each, 0), ready=None, state="failed", reason="")
+        for each in shares.counts
+    ]
+    return PlacementStatus(
+        schedule=name, total=shares.total, state="failed", message=BROKEN, suspended=False, clusters=clusters
     )
 
 

@@ -27,7 +27,7 @@ from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, held_for
 from kubetide.state.clusters import read_cluster
 from kubetide.state.overrides import as_override, bounded, why_ignored
 from kubetide.state.placed import Placements
-from kubetide.state.placements import decode_shares
+from kubetide.state.placements import StoredShares, decode_shares
 from kubetide.state.records import (
     CALENDAR,
     CLUSTER,
@@ -175,6 +175,11 @@ class Configuration:
             self._shares.keys() - self.placements.keys() - (self.deleting.keys() - self.placements.taken_over.keys())
         )
         return sorted(name for name in unused if as_label(name) not in self._broken)
+
+    def broken_placements(self) -> dict[str, StoredShares]:
+        """The last shares of the schedules that have errors now. They are not among `placements`."""
+        frozen = (each.name for each in self.schedules if each.errors and each.name not in self.placements)
+        return {name: self._shares[name] for name in frozen if name in self._shares}
 
     def users_of(self, calendar: str) -> list[str]:
         tainting = (each for name, each in self.tainting.schedules.items() if name not in self.tainting.deleting)

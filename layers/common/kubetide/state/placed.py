@@ -21,6 +21,8 @@ from kubetide.state.placements import StoredShares
 from kubetide.state.records import ClusterState
 
 SUSPENDED = "it is suspended, so nothing moves"
+BROKEN = "it has errors, so nothing moves; `kubetide get schedules` names them"
+_KEPT_BY_A_RENAME = ("shares", "away", "rooms", "carried", "carried_for", "carried_until")
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,8 @@ class Placements(dict[str, Placed]):
         self.taken_over = Counter(each.name for found in predecessors.values() for each in found)  # by how many
         for schedule, version, deleting in given:
             target, own = str(schedule.targets[0]), shares.get(schedule.name)
-            own = own if own and own.target == target else StoredShares(target=target)
+            if not (own and own.target == target):
+                own = self._first_shares(target, predecessors.get(schedule, ()), shares)
             has_ended = deleting and own.decided_for and not own.counts
             if has_ended or deleting == "orphan" or schedule.name in self.taken_over:
                 continue
@@ -155,6 +158,15 @@ class Placements(dict[str, Placed]):
             self[schedule.name] = placed
             for cluster in () if placed.clusters is members.names else placed.clusters - members.names:
                 self._outside[cluster].append(placed)
+
+    def _first_shares(
+        self, target: str, predecessors: Sequence[Schedule], shares: Mapping[str, StoredShares]
+    ) -> StoredShares:
+        """After a rename, with what no cluster can tell. The counts are found afresh."""
+        whole = (shares.get(each.name) for each in predecessors if self.taken_over[each.name] == 1)
+        found = [each for each in whole if each and each.target == target]
+        kept = {field: getattr(found[0], field) for field in _KEPT_BY_A_RENAME} if len(found) == 1 else {}
+        return StoredShares(target=target).model_copy(update=kept)
 
     def letting_go(self, cluster: str) -> list[Placed]:
         """Those that no longer select the cluster, and still decide its count."""

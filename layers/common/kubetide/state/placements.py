@@ -24,7 +24,7 @@ class StoredShares(Stored, Shares):
 
 
 # An Observation, which pydantic checks several times as fast in this form.
-_Row = tuple[Step, int, int | None, int, int, int, bool, int, int, bool, int, str, str, str]
+_Row = tuple[Step, int, int | None, int, int, int, bool, int, int, bool, int, str, str, str, bool]
 
 
 class _StoredObservations(Stored):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ConfigDict, Field
@@ -17,6 +17,8 @@ from kubetide.taints.edit import TaintEdit, identity
 
 # The annotation of a node that has the record.
 RECORD = "kubetide.dev/taints"
+# The end of a cluster's taint whose schedule was deleted with --orphan.
+FOR_GOOD = datetime(9000, 1, 1, tzinfo=UTC)
 
 
 class TimedTaint(Model):

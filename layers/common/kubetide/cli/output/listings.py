@@ -9,7 +9,9 @@ from kubetide.cli.output.printing import print_table
 from kubetide.model.base import JsonObject
 from kubetide.model.parsing import parse
 from kubetide.model.taint import Taint
+from kubetide.model.times import format_time
 from kubetide.placement.reports import PlacementStatus
+from kubetide.taints.ownership import FOR_GOOD
 
 
 def print_listing(kind: str, items: Sequence[JsonObject]) -> None:
@@ -23,6 +25,7 @@ def _taints(cluster: JsonObject) -> str:
     ends = {
         str(parse(Taint, each["taint"])): ",".join(each["schedules"]) or f"until {each['until']}"
         for each in cluster["status"].get("timedTaints", ())
+        if each["until"] != format_time(FOR_GOOD)
     }
     taints = (str(parse(Taint, each)) for each in cluster["spec"].get("taints") or ())
     return ",".join(f"{each} ({ends[each]})" if each in ends else each for each in taints)

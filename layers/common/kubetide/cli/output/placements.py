@@ -10,7 +10,8 @@ def print_placements(placements: Sequence[PlacementStatus]) -> None:
     """A row for each placement, and under it one for each of its clusters."""
     rows = list[Sequence[object]]()
     for each in placements:
-        ready = sum(row.ready or 0 for row in each.clusters)
+        known = [row.ready for row in each.clusters if row.ready is not None]
+        ready = sum(known) if known else None
         rows.append((each.schedule, "(total)", each.total, ready, each.state, each.message))
         rows += [(each.schedule, row.name, row.share, row.ready, row.state, row.reason) for row in each.clusters]
     print_table(("SCHEDULE", "CLUSTER", "SHARE", "READY", "STATE", "MESSAGE"), rows)

@@ -82,6 +82,7 @@ class Workload(Observed):
             autoscaler=", ".join(map(str, self.autoscalers)) or None,
             starts_from_zero=any(each.kind != HPA for each in self.autoscalers),
             maximum=maximum,
+            idles=any(each.idles for each in self.autoscalers),
         )
 
 
