@@ -89,9 +89,28 @@ def test_other_triggers_and_the_idle_count(other, spec, counts, words):
     assert words in converted.said
 
 
-def test_a_paused_object_stays_paused():
-    converted = Converted(scaled_object(cron(), annotations={"autoscaling.keda.sh/paused-replicas": "0"}))
-    assert converted.replicas(NOON) is None
+@pytest.mark.parametrize(
+    ("name", "value", "spec", "counts"),
+    [
+        ("paused-replicas", "0", {}, [None, None]),
+        ("paused", "yes", {}, [None, None]),
+        ("paused-scale-in", "true", {}, [None, None]),
+        ("paused-scale-out", "true", {}, [None, None]),
+        ("force-activation", "true", {}, [5, 1]),
+        ("force-activation", "true", {"minReplicaCount": 2, "idleReplicaCount": 0}, [5, 2]),
+    ],
+)
+def test_an_annotation_that_holds_keda_back_holds_the_schedule_back(name, value, spec, counts):
+    converted = Converted(scaled_object(cron(), annotations={f"autoscaling.keda.sh/{name}": value}, **spec))
+    assert converted.counts(NOON, NIGHT) == counts
+    assert f"[autoscaling.keda.sh/{name}]" in converted.said
+
+
+@pytest.mark.parametrize("name", ["paused", "paused-scale-in", "paused-scale-out", "force-activation"])
+@pytest.mark.parametrize("value", ["false", "0"])
+def test_an_annotation_that_is_off_changes_nothing(name, value):
+    converted = Converted(scaled_object(cron(), annotations={f"autoscaling.keda.sh/{name}": value}))
+    assert (converted.counts(NOON, NIGHT), converted.findings) == ([5, 0], [])
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,12 @@ from kubetide.model.limits import MAX_WINDOWS
 from kubetide.model.parsing import parse
 from kubetide.model.times import ZoneName
 
-_PAUSED = "autoscaling.keda.sh/paused"
+_PREFIX = "autoscaling.keda.sh/"
+_PAUSES = {
+    "paused": "KEDA is paused",
+    "paused-scale-in": "KEDA never lowers the count, which a schedule cannot follow",
+    "paused-scale-out": "KEDA never raises the count, which a schedule cannot follow",
+}
 _NEVER_WAKE = {"cpu", "memory"}  # KEDA does not ask these whether a workload should run at all
 _LOST_WITH_THE_OBJECT = {
     "cooldownPeriod": "kubetide scales down as soon as a window ends; to wait, move its end",
@@ -83,6 +88,11 @@ def read_scaled_object(data: JsonObject, options: Options, draft: Draft) -> list
         message = "a formula decides what the triggers mean, which a schedule cannot follow; keep it in KEDA"
         raise unconvertible(message, "spec.advanced.scalingModifiers")
     namespace = draft.namespace_of(source.metadata, options.namespace)
+    if _is_on(source.metadata, "force-activation"):
+        floor = max(spec.min_replica_count, 1)
+        spec = spec.model_copy(update={"min_replica_count": floor, "idle_replica_count": None})
+        message = f"KEDA keeps the workload at {floor} or more between the windows, and so does the schedule"
+        draft.to_do(f"{message}; if that is temporary, remove it and convert again", _annotation("force-activation"))
     others = {trigger.type for trigger in spec.triggers} - {"cron"}
 
     triggers, stops = [], []
@@ -187,8 +197,20 @@ def _beside(others: set[str], spec: _ScaledObjectSpec, draft: Draft) -> Count:
 
 def _pause(metadata: ObjectMeta, options: Options, draft: Draft) -> JsonObject:
     is_downscaled = had_no_pause(metadata.annotations, is_python=options.dialect == "py")  # so the pause is its
-    for key in (_PAUSED,) if is_downscaled else (f"{_PAUSED}-replicas", _PAUSED):
-        if str(metadata.annotations.get(key, "false")).lower() != "false":
-            draft.to_do("KEDA is paused, so the schedule is suspended", field_path("metadata", "annotations", key))
-            return {"suspend": True}
-    return {}
+    pauses = {name: what for name, what in _PAUSES.items() if _is_on(metadata, name)}
+    if f"{_PREFIX}paused-replicas" in metadata.annotations and not is_downscaled:
+        pauses["paused-replicas"] = _PAUSES["paused"]
+    for name, what in pauses.items():
+        draft.to_do(
+            f"{what}, so the schedule is suspended; to start it, remove this and spec.suspend", _annotation(name)
+        )
+    return {"suspend": True} if pauses else {}
+
+
+def _is_on(metadata: ObjectMeta, name: str) -> bool:
+    """KEDA takes whatever Go does not read as false for true."""
+    return str(metadata.annotations.get(_PREFIX + name, "false")) not in ("false", "False", "FALSE", "f", "F", "0")
+
+
+def _annotation(name: str) -> str:
+    return field_path("metadata", "annotations", _PREFIX + name)
