@@ -151,6 +151,8 @@ def by_label(key, value="x"):
         ([sleep_info(sleepAt="25:00")], 0, 'the hour "25"'),
         ([sleep_info(weekdays="fri#3")], 0, "takes no #"),
         ([sleep_info(sleepAt="8:00")], 0, "must differ from sleepAt"),
+        ([sleep_info(sleepAt="*:*/10", wakeUpAt="*:30")], 0, "error: spec.wakeUpAt: must differ from sleepAt in every"),
+        ([sleep_info(sleepAt="*/4:00", wakeUpAt="*/6:00")], 0, "must differ from sleepAt in every minute"),
         ([sleep_info(suspendDeployments=False, suspendStatefulSets=False)], 0, "puts no Deployment"),
     ],
 )

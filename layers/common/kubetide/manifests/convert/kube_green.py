@@ -88,8 +88,9 @@ def _sleep(spec: _SleepInfoSpec) -> Sleep:
     if not spec.wake_up_at:
         return Sleep(spec.time_zone, sleeps, 0)
     wake = _cron(spec.wake_up_at, spec.weekdays, "spec.wakeUpAt")
-    if (wakes := firings(parse_expression(wake))) == sleeps:
-        raise unconvertible("must differ from sleepAt", "spec.wakeUpAt", code="invalid")
+    if (wakes := firings(parse_expression(wake))) & sleeps:
+        why = "in a minute of both, kube-green does whichever it did not do last, and a window cannot follow that"
+        raise unconvertible(f"must differ from sleepAt in every minute: {why}", "spec.wakeUpAt", code="invalid")
     return Sleep(spec.time_zone, sleeps, wakes, written={"name": "awake", "start": wake, "end": sleep})
 
 
