@@ -53,6 +53,13 @@ def test_single_dates_start_from_the_baseline():
     assert converted.counts("Tue 00:59", "Tue 01:00", "Tue 17:00", "Sun 12:00") == [BASELINE, 20, 2, 2]
 
 
+def test_a_date_that_no_job_follows_is_said_to_hold_for_good():
+    dates = ("@date 2027-03-25 09:00:00", 2), ("@date 2027-03-23 09:00:00", 20)
+    [finding] = Converted(cron_hpa(*dates), timezone="UTC").findings
+    assert "spec.jobs[0]: no job follows it, so the schedule holds 2 for good" in str(finding)
+    assert Converted(cron_hpa(*dates), cron_hpa(MORNING, EVENING), timezone="UTC").said.count("for good") == 0
+
+
 def test_jobs_by_date_alone_follow_each_other():
     jobs = ("0 0 0 23 3 ?", 9), ("0 0 0 25 3 ?", 5), ("0 0 0 27 3 ?", 1)
     converted = Converted(cron_hpa(*jobs), timezone="UTC")

@@ -45,6 +45,7 @@ def timeline_of_jobs(takers: Sequence[tuple[ForeignRule, Jobs]]) -> Timeline:
             crons.append(_Firing(job, job.when, draft, weekdays_off))
             actions.append(Layer([Repeating(zone, crons[-1].week or 0)], job.replicas))
     if not crons:
+        _name_the_last_date([(job.when, job, draft) for job, draft, _ in jobs if isinstance(job.when, Interval)])
         return held(Timeline("keep", actions), "baseline")
     lowest = min(each.job.replicas for each in crons)
     weekly = [(each, week) for each in crons if (week := each.week)]
@@ -58,6 +59,12 @@ def timeline_of_jobs(takers: Sequence[tuple[ForeignRule, Jobs]]) -> Timeline:
     if len(weekly) < len(crons) < len(jobs):
         raise unconvertible("mixes @date with jobs by date or month; remove the one or the other", "spec.jobs")
     return _with_dates_off(_with_jobs_by_date(timeline, crons, zone) if len(weekly) < len(crons) else timeline, takers)
+
+
+def _name_the_last_date(dates: list[tuple[Interval, CronHpaJob, Draft]]) -> None:
+    _, job, draft = max(dates, key=lambda each: (each[0], each[1].second, each[1].replicas))
+    message = f"no job follows it, so the schedule holds {job.replicas} for good, where the controller sets it once"
+    draft.differs(f"{message}; shorten the last window, or drop the schedule if its dates are over", job.field)
 
 
 def _name_collisions(weekly: list[tuple[_Firing, int]]) -> None:
