@@ -10,7 +10,7 @@ from kubetide.manifests.convert.workloads import RESOURCES
 from kubetide.manifests.kinds import check_manifest
 from kubetide.model.findings import errors_in
 from testbed.lambdas import ROOT
-from tests.support.convert import Converted
+from tests.support.convert import Converted, cron, cron_hpa, scaled_object, sleep_info, workload
 
 EXAMPLES = ROOT / "examples/convert"
 OBJECTS = [each for file in sorted(EXAMPLES.iterdir()) for each in yaml.safe_load_all(file.read_text())]
@@ -129,3 +129,29 @@ def test_any_damage_gives_findings_or_valid_schedules(random, value, dialect):
     converted = Converted(*objects, dialect=dialect)
     assert converted.manifests
     assert not [finding for manifest in converted.manifests for finding in errors_in(check_manifest(manifest))]
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (scaled_object(cron("0 8 * * 5-7", "0 20 * * 5-7")), "spec.triggers[0].metadata.start: KEDA refuses"),
+        (scaled_object(cron("0 8 L * *", "0 20 L * *")), 'the day of the month "L"'),
+        (scaled_object(cron(), minReplicaCount=1, idleReplicaCount=1), "KEDA refuses 1"),
+        (sleep_info(weekdays="6,7"), 'spec.weekdays: kube-green refuses it: the weekday "7"'),
+        (sleep_info(weekdays="fri-mon"), "write it as two ranges"),
+        (cron_hpa(("0 0 7 * * 7", 6), ("0 0 21 * * *", 2)), "spec.jobs[0].schedule: the controller refuses it"),
+        (cron_hpa(("0 0 7 * * *", 6), ("0 0 21 * * *", 2), excludeDates=["* * * * * 7"]), "Sunday is 0"),
+        (workload(uptime="Mon-Fri 08:00-20:00 Etc/GMT+5"), 'refuses a digit, + or - in a zone, as in "Etc/GMT+5"'),
+        (workload(uptime="Mon-Fri  08:00-20:00 UTC"), "put single spaces"),
+        (workload(uptime="never, Mon-Fri 08:00-20:00 UTC"), 'refuses "never" in a list'),
+    ],
+)
+def test_what_the_other_tool_refuses_is_converted_but_fails_a_strict_run(cli, source, words):
+    ran = cli("convert", "-", "--timezone", "UTC", "--strict", stdin=yaml.safe_dump(source))
+    assert (ran.code, len(list(yaml.safe_load_all(ran.out)))) == (1, 1)
+    assert words in ran.err
+
+
+def test_only_the_python_downscaler_refuses_a_zone_with_a_digit_also_from_its_flag():
+    source, zone = workload(uptime="Mon-Fri 08:00-20:00"), "Etc/GMT+5"
+    assert [len(Converted(source, dialect=dialect, timezone=zone).findings) for dialect in ("py", "go")] == [1, 0]

@@ -69,15 +69,20 @@ def check_expression(text: str) -> str:
         if zone := _ZONE_IN_FRONT.match(rest):
             _zone(zone[1] or "UTC")
             rest = rest[zone.end() :]
-        fields = rest.split()
-        if len(fields) != len(_PARTS):
-            raise ValueError("write five fields (minute hour day month weekday), with no seconds and no @ shorthand")
-        for part, field in zip(_PARTS, fields, strict=True):
-            for term in filter(None, field.split(",")):
-                _check_term(part, term)
+        check_robfig_fields(rest)
     except ValueError as problem:
         raise ValueError(f"KEDA refuses {quote(text)}: {problem}") from None
     return text.strip()
+
+
+def check_robfig_fields(text: str) -> None:
+    """The library's own rules, which hold for the other tools that use it too. Raises ValueError."""
+    fields = text.split()
+    if len(fields) != len(_PARTS):
+        raise ValueError("write five fields (minute hour day month weekday), with no seconds and no @ shorthand")
+    for part, field in zip(_PARTS, fields, strict=True):
+        for term in filter(None, field.split(",")):
+            _check_term(part, term)
 
 
 def _check_term(part: _Part, term: str) -> None:

@@ -102,6 +102,8 @@ def _job(job: _Job, field: str, zone: str, draft: Draft) -> CronHpaJob | None:
         )
         draft.differs(message, f"{field}.runOnce")
         return None
+    if not cron.startswith("@"):
+        draft.name_refused_cron("the controller", cron, f"{field}.schedule")
     if len(text.split()) == 5:
         message = f"starts with the seconds, so the controller and the schedule read it as {quote(cron)}"
         draft.to_do(f'{message}; if you meant ordinary cron, put "0 " in front', f"{field}.schedule")
@@ -145,6 +147,8 @@ def _days_off(patterns: list[str], draft: Draft) -> tuple[int, list[str]]:
     weekdays, dates = 0, set[str]()
     for index, text in enumerate(patterns):
         days = _whole_days(text)
+        if days:
+            draft.name_refused_cron("the controller", _without_seconds(text.strip())[1], f"spec.excludeDates[{index}]")
         if days and repeats_weekly(days):
             weekdays |= firings(days)
         elif days and len(days.weekdays) == 7 and days.needs_both_days:

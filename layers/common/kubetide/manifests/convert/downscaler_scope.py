@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from kubetide.admission.fields import peek
-from kubetide.manifests.convert.downscaler_times import IF_GO, parse_times
+from kubetide.manifests.convert.downscaler_times import IF_GO, parse_times, refusals_in_python
 from kubetide.manifests.convert.source import Draft, Options, unconvertible
 from kubetide.manifests.convert.timeline import ALWAYS, LONG_AGO, Period, Repeating, whole_minutes
 from kubetide.model.base import JsonObject
@@ -94,5 +94,7 @@ def _read_into(scope: Annotations, name: str, text: str, options: Options, draft
     else:
         words = {"true": "always", "false": "never", "": "never"} if name in FORCES and is_python else {}
         scope.times[name] = parse_times(words.get(text.lower(), text), options)
+        for why in refusals_in_python(text, options) if is_python else ():
+            draft.refused(why, annotation(name))
         if any(isinstance(period, Repeating) and not period.week for period in scope.times[name]):
             draft.to_do("a range that ends when it starts never matches; a whole day is 00:00-24:00", annotation(name))

@@ -1,6 +1,7 @@
 """The downscalers' time specifications, such as "Mon-Fri 07:30-20:30 Europe/Berlin"."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from kubetide.cron.spans import MINUTES_A_DAY
@@ -33,6 +34,18 @@ def parse_times(text: str, options: Options) -> list[Period]:
     if len(parts) > MAX_WINDOWS:
         raise ValueError(f"has more than {MAX_WINDOWS} parts; remove those that are over")
     return [period for part in parts if (period := _period(part, options))]
+
+
+def refusals_in_python(text: str, options: Options) -> Iterator[str]:
+    """Of a text that `parse_times` takes, since kube-downscaler's pattern is narrower."""
+    for part in map(str.strip, text.split(",")):
+        if part.lower() in _WORDS["py"] and "," in text:
+            yield f"kube-downscaler refuses {quote(part)} in a list; write it alone, or remove it"
+        elif written := _RECURRING.fullmatch(part):
+            if not re.fullmatch("[A-Za-z/_]+", zone := written[7] or options.timezone or ""):
+                yield f"kube-downscaler refuses a digit, + or - in a zone, as in {quote(zone)}; name another city"
+            if part != " ".join(part.split()):
+                yield f"kube-downscaler refuses {quote(part)}; put single spaces between the days, hours and zone"
 
 
 def _period(part: str, options: Options) -> Period | None:

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from kubetide.admission.fields import peek
+from kubetide.admission.horizontal import check_horizontal
 from kubetide.cron.grammar import parse_expression
 from kubetide.manifests.convert.rules import ForeignRule, Triggers, WorkloadChoice
 from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, unconvertible
@@ -15,7 +16,7 @@ from kubetide.manifests.convert.workloads import ForeignTargetRef
 from kubetide.manifests.downscaler_notes import had_no_pause
 from kubetide.manifests.schedule import Cron
 from kubetide.model.base import JsonObject, Replicas
-from kubetide.model.findings import field_path
+from kubetide.model.findings import errors_in, field_path
 from kubetide.model.limits import MAX_WINDOWS
 from kubetide.model.parsing import parse
 from kubetide.model.times import ZoneName
@@ -107,6 +108,8 @@ def read_scaled_object(data: JsonObject, options: Options, draft: Draft) -> list
                 triggers.append((count, period))
             else:  # not as it is written, so that it is cut out of the other windows
                 stops.append(period._replace(written=None) if period.week else period)
+    for refusal in errors_in(check_horizontal(data, is_patch=False)):
+        draft.refused(refusal.message, *refusal.fields)
     # The HPA takes the highest count of the active triggers.
     triggers.sort(key=lambda each: each[0])
     layers = [Layer([period], AtLeast(count) if others else count) for count, period in triggers]

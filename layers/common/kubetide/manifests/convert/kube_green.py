@@ -62,7 +62,7 @@ def read_sleep_info(data: JsonObject, options: Options, draft: Draft) -> list[Fo
     source = parse(_SleepInfo, data)
     spec, namespace = source.spec, draft.namespace_of(source.metadata, options.namespace)
     draft.name_unknown_fields(spec, "spec")
-    sleep, counts = _sleep(spec), _counts(spec, draft)
+    sleep, counts = _sleep(spec, draft), _counts(spec, draft)
     _check_filters(spec, draft)
     by_count, reasons = defaultdict[int, list[WorkloadChoice]](list), list[str]()
     for kind, count in counts.items():
@@ -82,19 +82,19 @@ def read_sleep_info(data: JsonObject, options: Options, draft: Draft) -> list[Fo
     ]
 
 
-def _sleep(spec: _SleepInfoSpec) -> Sleep:
-    sleep = _cron(spec.sleep_at, spec.weekdays, "spec.sleepAt")
+def _sleep(spec: _SleepInfoSpec, draft: Draft) -> Sleep:
+    sleep = _cron(spec.sleep_at, spec.weekdays, "spec.sleepAt", draft)
     sleeps = firings(parse_expression(sleep))
     if not spec.wake_up_at:
         return Sleep(spec.time_zone, sleeps, 0)
-    wake = _cron(spec.wake_up_at, spec.weekdays, "spec.wakeUpAt")
+    wake = _cron(spec.wake_up_at, spec.weekdays, "spec.wakeUpAt", draft)
     if (wakes := firings(parse_expression(wake))) & sleeps:
         why = "in a minute of both, kube-green does whichever it did not do last, and a window cannot follow that"
         raise unconvertible(f"must differ from sleepAt in every minute: {why}", "spec.wakeUpAt", code="invalid")
     return Sleep(spec.time_zone, sleeps, wakes, written={"name": "awake", "start": wake, "end": sleep})
 
 
-def _cron(time: str, weekdays: str, field: str) -> str:
+def _cron(time: str, weekdays: str, field: str, draft: Draft) -> str:
     hour, colon, minute = time.strip().partition(":")
     if not colon or ":" in minute:
         raise unconvertible(f"must be hours:minutes, such as 20:00, not {quote(time)}", field, code="invalid")
@@ -105,6 +105,8 @@ def _cron(time: str, weekdays: str, field: str) -> str:
             raise ValueError("kube-green takes no # among the weekdays; write them as 1-5 or 0,6")
     except ValueError as problem:
         raise unconvertible(str(problem), field, "spec.weekdays", code="invalid") from None
+    draft.name_refused_cron("kube-green", f"{minute} {hour} * * *", field)
+    draft.name_refused_cron("kube-green", f"* * * * {weekdays}", "spec.weekdays")
     return text
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pydantic import ConfigDict, Field
 
+from kubetide.admission.keda_cron import check_robfig_fields
 from kubetide.model.base import JsonObject, Model
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding, error, field_path, warning
@@ -46,6 +47,16 @@ class Draft:
 
     def to_do(self, message: str, *fields: str) -> None:
         self.say(warning("hand_over", message, *fields))
+
+    def refused(self, why: str, *fields: str) -> None:
+        """Its meaning is plain, so it is converted. But the schedule will do what the other tool never did."""
+        self.differs(f"{why}. It is converted as written, so check that you want it to take effect", *fields)
+
+    def name_refused_cron(self, tool: str, text: str, *fields: str) -> None:
+        try:
+            check_robfig_fields(text)
+        except ValueError as problem:
+            self.refused(f"{tool} refuses it: {problem}", *fields)
 
     def say(self, finding: Finding) -> None:
         """Once, though the object may be part of several schedules."""
