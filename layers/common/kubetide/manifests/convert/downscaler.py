@@ -108,37 +108,54 @@ class Downscaler:
         own, inherited = read_scope(data, self._options, draft), self._of_namespace.get(key.namespace, Annotations())
         if inherited is None:
             raise unconvertible("it inherits from its Namespace, so correct that one's annotations first", "metadata")
+        if self._is_passed_over(data, key, own, inherited, draft):
+            return []
+        low, is_autoscaler = self._low(key.kind, own, inherited), key.kind in AUTOSCALER_VERSIONS
+        timeline = self._timeline(key.kind, own, inherited, low, draft)
+        if key.kind in self._included and not is_autoscaler and not self._leaves_namespace(key, timeline, inherited):
+            return []
+        if key.kind == SCALED_OBJECT:
+            self._leave_to_keda(
+                _target(source, data, key.kind).workload(key.namespace), draft, is_scaled=bool(timeline)
+            )
+        if not timeline:
+            if not inherited:
+                draft.to_do("nothing in the input ever scales it down, so it gets no schedule", _ANNOTATIONS)
+            return []
+        target = _target(source, data, key.kind)
+        self._name_differences(key.kind, low, peek(data, "spec"), draft)
+        timing = Downtime(timeline, pauses_keda=key.kind == SCALED_OBJECT)
+        return [
+            ForeignRule(draft, key.namespace, f"{key.namespace}.{key.name}", [WorkloadChoice.named_by(target)], timing)
+        ]
+
+    def _is_passed_over(
+        self, data: JsonObject, key: WorkloadName, own: Annotations, inherited: Annotations, draft: Draft
+    ) -> bool:
+        """Whether it has no say in the schedules. Warns if its owner would expect it to."""
         is_included, is_autoscaler = key.kind in self._included, key.kind in AUTOSCALER_VERSIONS
         if inherited and not (own.times or is_autoscaler):
             _name_if_missed(data, key, draft, is_included=is_included)
         if not own and not (is_autoscaler and is_included):
             if not inherited and not draft.findings:
                 draft.to_do("it was scaled down by its Namespace or by a flag, and the input has neither", "metadata")
-            return []
+            return True
         if self._options.dialect == "go" and (key in self._paused or _has_controller(data)):
             why = "scales its ScaledObject instead" if key in self._paused else "leaves it to its controller"
             draft.to_do(f"are not read, since GoKubeDownscaler {why}", _ANNOTATIONS)
-            return []
+            return True
+        return False
+
+    def _timeline(
+        self, kind: Kind, own: Annotations, inherited: Annotations, low: int, draft: Draft
+    ) -> Timeline | None:
+        """None if the downscaler never scales it."""
         # Annotations show that the controller was told to scale their kind, unless they only hold it back.
-        is_scaled = is_included or is_autoscaler or not own.times.keys() <= _HOLDING_BACK
-        low = self._low(key.kind, own, inherited)
-        timeline = downtime_of(own, inherited, low, self._options.dialect, draft) if is_scaled else None
-        if is_included and not is_autoscaler and not self._leaves_namespace(key, timeline, inherited):
-            return []
-        if is_scaled and ALWAYS in own.times.get("force-uptime", ()):
-            timeline = timeline or Timeline("baseline")  # which wakes it, if it was left asleep
-        if not (timeline or inherited):
-            draft.to_do("nothing in the input ever scales it down, so it gets no schedule", _ANNOTATIONS)
-        target = _target(source, data, key.kind) if timeline or is_autoscaler else None
-        if target and key.kind == SCALED_OBJECT:
-            self._leave_to_keda(target.workload(key.namespace), draft, is_scaled=bool(timeline))
-        if not (timeline and target):
-            return []
-        self._name_differences(key.kind, low, peek(data, "spec"), draft)
-        timing = Downtime(timeline, pauses_keda=key.kind == SCALED_OBJECT)
-        return [
-            ForeignRule(draft, key.namespace, f"{key.namespace}.{key.name}", [WorkloadChoice.named_by(target)], timing)
-        ]
+        if not (kind in self._included or kind in AUTOSCALER_VERSIONS or _asks_for_scaling(own)):
+            return None
+        if ALWAYS in own.times.get("force-uptime", ()):
+            return Timeline("baseline")  # which wakes it, if it was left asleep
+        return downtime_of(own, inherited, low, self._options.dialect, draft)
 
     def _leave_to_keda(self, workload: WorkloadName, draft: Draft, *, is_scaled: bool) -> None:
         """Also if the ScaledObject is excluded: to stop the workload, kubetide would have to pause it."""
@@ -190,6 +207,10 @@ def _name_if_missed(data: JsonObject, key: WorkloadName, draft: Draft, *, is_inc
     elif _has_controller(data):
         message = "its Namespace's schedule skips what a controller owns; to have it scaled, name it in a target"
         draft.differs(message, "metadata.ownerReferences")
+
+
+def _asks_for_scaling(own: Annotations) -> bool:
+    return not own.times.keys() <= _HOLDING_BACK
 
 
 def _has_controller(data: JsonObject) -> bool:
