@@ -178,6 +178,25 @@ def test_an_autoscaler_inherits_from_its_namespace_and_loses_to_a_stop_of_its_wo
     assert Converted(namespace(uptime=OFFICE), hpa(downtime_replicas="1")).replicas(NIGHT) == 0
 
 
+@pytest.mark.parametrize("dialect", ["py", "go"])
+@pytest.mark.parametrize("own", [{"exclude": "true"}, {"uptime": "Mon-Fri 08:00-23:00 UTC"}])
+@pytest.mark.parametrize("of_hpa", [{}, {"uptime": OFFICE}])
+def test_an_hpa_at_0_does_not_stop_a_workload_against_its_annotations(dialect, own, of_hpa):
+    objects = namespace(uptime=OFFICE), workload(**own), hpa(**of_hpa)
+    converted = Converted(*objects, dialect=dialect, resources=("deployments", "horizontalpodautoscalers"))
+    assert [converted.replicas(NIGHT, name) for name in ("web", "other")] == [BASELINE, 0]
+    assert ("an HPA does not take" in converted.said) == bool(of_hpa)
+
+
+@pytest.mark.parametrize("dialect", ["py", "go"])
+def test_the_hpa_to_which_keda_copied_the_annotations_is_passed_over(dialect):
+    source, copy = scaled_object({"type": "cpu"}, annotations=downscaler(uptime=OFFICE)), hpa(uptime=OFFICE)
+    copy["metadata"]["ownerReferences"] = [{"kind": "ScaledObject", "name": "web", "controller": True}]
+    converted = Converted(source, copy, dialect=dialect, resources=("scaledobjects",))
+    assert (converted.counts("Mon 12:00", NIGHT), converted.findings) == ([BASELINE, 0], [])
+    assert Converted(copy, dialect=dialect).findings
+
+
 def test_a_downscale_period_alone_stops_a_workload_and_then_leaves_it():
     converted = Converted(workload(downscale_period="Mon-Sun 22:00-23:00 UTC"))
     assert converted.counts(NIGHT, MONDAY) == [0, None]

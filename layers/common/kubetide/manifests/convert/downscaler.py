@@ -1,12 +1,19 @@
 """Which workloads kube-downscaler or GoKubeDownscaler scales, and by whose annotations."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from kubetide.admission.fields import mappings_in, peek
 from kubetide.manifests.convert.downscaler_rules import downtime_of
-from kubetide.manifests.convert.downscaler_scope import REPLICAS, Annotations, annotation, read_scope, settings_of
+from kubetide.manifests.convert.downscaler_scope import (
+    REPLICAS,
+    SAVED,
+    Annotations,
+    annotation,
+    read_scope,
+    settings_of,
+)
 from kubetide.manifests.convert.rules import Downtime, ForeignRule, WorkloadChoice
 from kubetide.manifests.convert.source import Draft, Foreign, ObjectMeta, Options, unconvertible
 from kubetide.manifests.convert.timeline import ALWAYS, Timeline
@@ -40,8 +47,10 @@ class _Object(Foreign):
 class Downscaler:
     """A workload inherits from its Namespace, and a Namespace leaves out its workloads. So `read` them in `order`."""
 
-    def __init__(self, objects: Iterable[JsonObject], options: Options) -> None:
-        self._options = options
+    def __init__(
+        self, objects: Iterable[JsonObject], options: Options, index: Mapping[WorkloadName, JsonObject]
+    ) -> None:
+        self._options, self._index = options, index
         self._included = [_KINDS[name] for name in options.resources]
         self._of_namespace: dict[str, Annotations | None] = {}  # None if it cannot be read
         self._left_out = defaultdict[tuple[str, Kind], set[str]](set)
@@ -57,14 +66,14 @@ class Downscaler:
         return _ORDER.get(str(data.get("kind")), 1)
 
     def reads(self, data: JsonObject) -> bool:
-        if data.get("kind") == "ReplicaSet":  # it has a copy of its Deployment's annotations
+        key = key_of(data, self._options.namespace)
+        if data.get("kind") == "ReplicaSet" or (key and self._is_kedas_hpa(data, key)):  # with its owner's annotations
             return False
         if settings_of(data) or settings_of(peek(data, "spec", "template")):
             return True
-        key = key_of(data, self._options.namespace)
         if not (key and key.kind in self._included and self._of_namespace.get(key.namespace)):
             return False
-        return key.kind in AUTOSCALER_VERSIONS or (self._options.dialect == "py" and _has_controller(data))
+        return key.kind in AUTOSCALER_VERSIONS or (self._options.dialect == "py" and bool(_controllers(data)))
 
     def read(self, data: JsonObject, draft: Draft) -> list[ForeignRule]:
         source = parse(_Object, data)
@@ -83,6 +92,14 @@ class Downscaler:
         except InvalidError:
             self._left_out[namespace, kind].add(source.metadata.name)  # its Namespace's times were not meant for it
             raise
+
+    def _is_kedas_hpa(self, data: JsonObject, key: WorkloadName) -> bool:
+        """Only if its ScaledObject is in the input, or else the annotations would be lost."""
+        return key.kind == HPA and any(
+            owner.get("kind") == SCALED_OBJECT.name
+            and WorkloadName(key.namespace, SCALED_OBJECT, str(owner.get("name"))) in self._index
+            for owner in _controllers(data)
+        )
 
     def _read_namespace(self, name: str, scope: Annotations, draft: Draft) -> list[ForeignRule]:
         resources = [each for each in self._options.resources if _KINDS[each] not in AUTOSCALER_VERSIONS]
@@ -123,6 +140,8 @@ class Downscaler:
                 draft.to_do("nothing in the input ever scales it down, so it gets no schedule", _ANNOTATIONS)
             return []
         target = _target(source, data, key.kind)
+        if key.kind == HPA and not low and not self._may_stop(target.workload(key.namespace), own, draft):
+            return []
         self._name_differences(key.kind, low, peek(data, "spec"), draft)
         timing = Downtime(timeline, pauses_keda=key.kind == SCALED_OBJECT)
         return [
@@ -140,7 +159,7 @@ class Downscaler:
             if not inherited and not draft.findings:
                 draft.to_do("it was scaled down by its Namespace or by a flag, and the input has neither", "metadata")
             return True
-        if self._options.dialect == "go" and (key in self._paused or _has_controller(data)):
+        if self._options.dialect == "go" and (key in self._paused or _controllers(data)):
             why = "scales its ScaledObject instead" if key in self._paused else "leaves it to its controller"
             draft.to_do(f"are not read, since GoKubeDownscaler {why}", _ANNOTATIONS)
             return True
@@ -156,6 +175,17 @@ class Downscaler:
         if ALWAYS in own.times.get("force-uptime", ()):
             return Timeline("baseline")  # which wakes it, if it was left asleep
         return downtime_of(own, inherited, low, self._options.dialect, draft)
+
+    def _may_stop(self, workload: WorkloadName, of_hpa: Annotations, draft: Draft) -> bool:
+        """A downscaler cannot set an HPA to 0. So 0 is converted only for the HPA's own times, if unopposed."""
+        if not _asks_for_scaling(of_hpa):
+            return False
+        if settings_of(self._index.get(workload, {})).keys() <= SAVED:
+            return True
+        message = f"is 0, which an HPA does not take as its minimum, so {quote(workload.name)} keeps its own times"
+        cure = "set 1 or more, or remove the HPA's annotations"
+        draft.to_do(f"{message}; {cure}", annotation(REPLICAS[self._options.dialect]))
+        return False
 
     def _leave_to_keda(self, workload: WorkloadName, draft: Draft, *, is_scaled: bool) -> None:
         """Also if the ScaledObject is excluded: to stop the workload, kubetide would have to pause it."""
@@ -204,7 +234,7 @@ def _name_if_missed(data: JsonObject, key: WorkloadName, draft: Draft, *, is_inc
     if not is_included:
         message = f"the downscaler seems to scale it, but its Namespace's schedule takes no {key.kind.name}"
         draft.differs(f"{message}; see --include-resources, or wake it before you hand over", _ANNOTATIONS)
-    elif _has_controller(data):
+    elif _controllers(data):
         message = "its Namespace's schedule skips what a controller owns; to have it scaled, name it in a target"
         draft.differs(message, "metadata.ownerReferences")
 
@@ -213,8 +243,8 @@ def _asks_for_scaling(own: Annotations) -> bool:
     return not own.times.keys() <= _HOLDING_BACK
 
 
-def _has_controller(data: JsonObject) -> bool:
-    return any(owner.get("controller") for owner in mappings_in(peek(data, "metadata").get("ownerReferences")))
+def _controllers(data: JsonObject) -> list[JsonObject]:
+    return [owner for owner in mappings_in(peek(data, "metadata").get("ownerReferences")) if owner.get("controller")]
 
 
 def _target(source: _Object, data: JsonObject, kind: Kind) -> ForeignTargetRef:

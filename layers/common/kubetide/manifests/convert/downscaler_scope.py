@@ -16,9 +16,9 @@ DIALECTS = {"py": ("kube-downscaler", "py-kube-downscaler", "python"), "go": ("G
 TIMES, PERIODS = ("uptime", "downtime"), ("upscale-period", "downscale-period")
 FORCES = ("force-uptime", "force-downtime")
 REPLICAS = {"py": "downtime-replicas", "go": "downscale-replicas"}
+SAVED = {"original-replicas", "original-pause-replicas"}  # the controller's notes; kubetide reads the first itself
 
 _PREFIX = "downscaler/"
-_SAVED = ("original-replicas", "original-pause-replicas")  # the controller's notes; kubetide reads the first itself
 _IN_BOTH = (*TIMES, *PERIODS, *FORCES, "exclude", "exclude-until")
 _KNOWN = {"py": (*_IN_BOTH, REPLICAS["py"]), "go": (*_IN_BOTH, REPLICAS["go"], "upscale-excluded")}
 _WHY_NOT = {
@@ -65,7 +65,7 @@ def read_scope(data: JsonObject, options: Options, draft: Draft) -> Annotations:
                 _read_into(scope, name, text, options, draft)
             except ValueError as problem:
                 raise unconvertible(str(problem), annotation(name), code="invalid") from None
-        elif name not in _SAVED:
+        elif name not in SAVED:
             draft.differs(f"is not carried over{_WHY_NOT.get(name) or did_you_mean(name, known)}", annotation(name))
     times, periods = ([name for name in names if name in scope.times] for names in (TIMES, PERIODS))
     if options.dialect == "go" and len(times) + bool(periods) > 1:

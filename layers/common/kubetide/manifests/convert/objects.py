@@ -70,7 +70,7 @@ def convert_objects(objects: Sequence[object], options: Options, clusters: Seque
 def _readers(
     mappings: Mapping[int, JsonObject], options: Options, index: Mapping[WorkloadName, JsonObject]
 ) -> Iterator[tuple[int, Callable[[Draft], list[ForeignRule]]]]:
-    downscaler = Downscaler(mappings.values(), options)
+    downscaler = Downscaler(mappings.values(), options, index)
     for position, data in sorted(mappings.items(), key=lambda entry: downscaler.order(entry[1])):
         if has_cron_trigger(data):
             yield position, partial(read_scaled_object, data, options)
