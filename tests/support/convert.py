@@ -60,6 +60,11 @@ def _object(api_version, kind, name, spec, annotations=None, labels=None):
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec}
 
 
+def moved(data, to):
+    """To another namespace."""
+    return data | {"metadata": data["metadata"] | {"name" if data["kind"] == "Namespace" else "namespace": to}}
+
+
 def downscaler(**settings):
     return {f"downscaler/{key.replace('_', '-')}": value for key, value in settings.items()}
 

@@ -10,7 +10,7 @@ from kubetide.manifests.convert.workloads import RESOURCES
 from kubetide.manifests.kinds import check_manifest
 from kubetide.model.findings import errors_in
 from testbed.lambdas import ROOT
-from tests.support.convert import Converted, cron, cron_hpa, scaled_object, sleep_info, workload
+from tests.support.convert import Converted, cron, cron_hpa, moved, namespace, scaled_object, sleep_info, workload
 
 EXAMPLES = ROOT / "examples/convert"
 OBJECTS = [each for file in sorted(EXAMPLES.iterdir()) for each in yaml.safe_load_all(file.read_text())]
@@ -155,3 +155,10 @@ def test_what_the_other_tool_refuses_is_converted_but_fails_a_strict_run(cli, so
 def test_only_the_python_downscaler_refuses_a_zone_with_a_digit_also_from_its_flag():
     source, zone = workload(uptime="Mon-Fri 08:00-20:00"), "Etc/GMT+5"
     assert [len(Converted(source, dialect=dialect, timezone=zone).findings) for dialect in ("py", "go")] == [1, 0]
+
+
+@pytest.mark.parametrize("source", [namespace(downtime="Sat-Sun 00:00-24:00 UTC"), sleep_info(), scaled_object(cron())])
+@pytest.mark.parametrize("name", ["istio-system", "cert-manager"])
+def test_a_schedule_that_lifts_the_protection_of_a_namespace_is_named(source, name):
+    converted = Converted(moved(source, name))
+    assert (len(converted.manifests), converted.said.count(f'protects the system namespace "{name}"')) == (1, 1)

@@ -7,7 +7,18 @@ from hypothesis import strategies as st
 from kubetide.manifests.target_kinds import CRON_JOB, STATEFUL_SET
 from tests.manifests.convert import models
 from tests.manifests.convert.strategies import instants, spans, zone_sets
-from tests.support.convert import BASELINE, MONDAY, Converted, at, downscaler, hpa, namespace, scaled_object, workload
+from tests.support.convert import (
+    BASELINE,
+    MONDAY,
+    Converted,
+    at,
+    downscaler,
+    hpa,
+    moved,
+    namespace,
+    scaled_object,
+    workload,
+)
 
 OFFICE = "Mon-Fri 08:00-20:00 UTC"
 NIGHT = "Mon 22:00"
@@ -136,6 +147,31 @@ def test_a_workload_that_differs_from_its_namespace_is_left_out_of_that_schedule
     assert [converted.replicas(NIGHT, name) for name in ("vpn", "same", "demo", "broken")] == [3, 0, 3, 3]
     assert converted.replicas("Tue 22:00", "demo") == 0
     assert [manifest["metadata"]["name"] for manifest in converted.manifests] == ["shop", "shop.demo"]
+
+
+@pytest.mark.parametrize("source", [namespace(uptime=OFFICE), workload(uptime=OFFICE), hpa(uptime=OFFICE)])
+@pytest.mark.parametrize(
+    ("name", "dialects"), [("kube-system", ["py", "go"]), ("kube-downscaler", ["go"]), ("old-kube-system", ["go"])]
+)
+def test_a_namespace_that_the_downscaler_skips_by_default_gets_no_schedule(source, name, dialects):
+    for dialect in ("py", "go"):
+        converted, is_skipped = Converted(moved(source, name), dialect=dialect), dialect in dialects
+        assert len(converted.manifests) == (0 if is_skipped else 1)
+        assert (f'skips the namespace "{name}" by default' in converted.said) == is_skipped
+
+
+def test_an_exclusion_confirms_that_it_is_to_be_skipped():
+    objects = moved(namespace(uptime=OFFICE, exclude="true"), "kube-system"), moved(hpa(), "kube-system")
+    converted = Converted(*objects, resources=("deployments", "horizontalpodautoscalers"))
+    assert (converted.manifests, converted.findings) == ([], [])
+
+
+@pytest.mark.parametrize(("dialect", "count"), [("py", BASELINE), ("go", 0)])
+@pytest.mark.parametrize("own", [{}, {"downtime": "Mon-Mon 21:00-23:00 UTC"}])
+def test_kube_downscaler_skips_its_own_names(dialect, count, own):
+    converted = Converted(namespace(uptime=OFFICE), workload("downscaler", **own), dialect=dialect)
+    assert [converted.replicas(NIGHT, name) for name in ("downscaler", "web")] == [count, 0]
+    assert ("--exclude-deployments" in converted.said) == bool(count)
 
 
 def test_a_namespace_takes_only_the_included_kinds():

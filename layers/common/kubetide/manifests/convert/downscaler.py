@@ -1,5 +1,6 @@
 """Which workloads kube-downscaler or GoKubeDownscaler scales, and by whose annotations."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -35,6 +36,10 @@ from kubetide.policy.targets import Kind
 _KINDS = {name: Kind.of(*resource) for name, resource in RESOURCES.items()}
 _HOLDING_BACK = {"exclude", "exclude-until", "force-uptime"}
 _ANNOTATIONS = "metadata.annotations"
+# The defaults of --exclude-namespaces. GoKubeDownscaler finds its patterns anywhere in a name.
+_SKIPPED_NAMESPACES = {"py": re.compile("^kube-system$"), "go": re.compile("kube-system|kube-downscaler")}
+# Those of --exclude-deployments, which hold for every kind.
+_SKIPPED_NAMES = {"py": ("py-kube-downscaler", "kube-downscaler", "downscaler"), "go": ()}
 _ORDER = {SCALED_OBJECT.name: 0, "Namespace": 2}
 
 
@@ -73,12 +78,18 @@ class Downscaler:
             return True
         if not (key and key.kind in self._included and self._of_namespace.get(key.namespace)):
             return False
-        return key.kind in AUTOSCALER_VERSIONS or (self._options.dialect == "py" and bool(_controllers(data)))
+        if self._is_skipped(key.namespace):  # its Namespace has the warning
+            return False
+        is_owned = self._options.dialect == "py" and bool(_controllers(data))
+        return key.kind in AUTOSCALER_VERSIONS or is_owned or key.name in _SKIPPED_NAMES[self._options.dialect]
 
     def read(self, data: JsonObject, draft: Draft) -> list[ForeignRule]:
         source = parse(_Object, data)
+        name = source.metadata.name
         if source.kind == "Namespace":
-            return self._read_namespace(source.metadata.name, read_scope(data, self._options, draft), draft)
+            if self._is_skipped(name):
+                return _skip(data, f"the namespace {quote(name)}", "--exclude-namespaces", draft)
+            return self._read_namespace(name, read_scope(data, self._options, draft), draft)
         if settings_of(peek(data, "spec", "template")):
             message = "downscaler/ annotations of pods are not carried over; for force-uptime, use kubetide wake"
             draft.differs(message, "spec.template.metadata.annotations")
@@ -87,11 +98,19 @@ class Downscaler:
             return []
         namespace = draft.namespace_of(source.metadata, self._options.namespace)
         kind = kind_of(source.api_version, source.kind)
+        if self._is_skipped(namespace):
+            return _skip(data, f"the namespace {quote(namespace)}", "--exclude-namespaces", draft)
+        if name in _SKIPPED_NAMES[self._options.dialect]:
+            self._left_out[namespace, kind].add(name)
+            return _skip(data, f"the name {quote(name)}", "--exclude-deployments", draft)
         try:
-            return self._read_workload(source, data, WorkloadName(namespace, kind, source.metadata.name), draft)
+            return self._read_workload(source, data, WorkloadName(namespace, kind, name), draft)
         except InvalidError:
-            self._left_out[namespace, kind].add(source.metadata.name)  # its Namespace's times were not meant for it
+            self._left_out[namespace, kind].add(name)  # its Namespace's times were not meant for it
             raise
+
+    def _is_skipped(self, namespace: str) -> bool:
+        return bool(_SKIPPED_NAMESPACES[self._options.dialect].search(namespace))
 
     def _is_kedas_hpa(self, data: JsonObject, key: WorkloadName) -> bool:
         """Only if its ScaledObject is in the input, or else the annotations would be lost."""
@@ -227,6 +246,14 @@ class Downscaler:
         if low and not (isinstance(replicas, int) and replicas >= low):
             message = f"kubetide also raises a workload to {low} if it has fewer, which the downscaler does not"
             draft.differs(message, annotation(REPLICAS[self._options.dialect]))
+
+
+def _skip(data: JsonObject, what: str, flag: str, draft: Draft) -> list[ForeignRule]:
+    if settings_of(data).get("exclude", "").lower() != "true":
+        message = f"the downscaler skips {what} by default, and so do the schedules"
+        cure = f'confirm that with downscaler/exclude: "true", or, if you changed {flag}, write its schedule by hand'
+        draft.to_do(f"{message}; {cure}", "metadata.name")
+    return []
 
 
 def _name_if_missed(data: JsonObject, key: WorkloadName, draft: Draft, *, is_included: bool) -> None:

@@ -24,6 +24,7 @@ from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding, error, errors_in, warning
 from kubetide.model.text import quote
+from kubetide.policy.targets import PROTECTED_NAMESPACES, matches_any
 
 UNKNOWN_TOOL = "unknown_tool"
 
@@ -57,6 +58,7 @@ def convert_objects(objects: Sequence[object], options: Options, clusters: Seque
     for position in sorted(rules):
         for rule in () if errors_in(drafts[position].findings) else rules[position]:
             by_namespace[rule.namespace].append(rule)
+            _name_if_protected(rule)
     writer = _Writer(clusters)
     for of_namespace in by_namespace.values():
         with _reported_to(rule.draft for rule in of_namespace):
@@ -99,6 +101,13 @@ def _name_unknown_tool(data: JsonObject, draft: Draft) -> list[ForeignRule]:
     message = f"a {what} seems to scale by time, and is not converted; write its schedule by hand"
     draft.say(warning(UNKNOWN_TOOL, message, "kind"))
     return []
+
+
+def _name_if_protected(rule: ForeignRule) -> None:
+    if matches_any(rule.namespace, PROTECTED_NAMESPACES):
+        message = f"kubetide protects the system namespace {quote(rule.namespace)}, but not from this schedule"
+        cure = "drop the schedule unless the cluster can do without those workloads"
+        rule.draft.to_do(f"{message}, which names it; {cure}", "metadata")
 
 
 @contextmanager
