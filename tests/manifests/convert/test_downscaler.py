@@ -233,6 +233,23 @@ def test_the_hpa_to_which_keda_copied_the_annotations_is_passed_over(dialect):
     assert Converted(copy, dialect=dialect).findings
 
 
+def pods(**settings):
+    return {"spec": {"template": {"metadata": {"annotations": downscaler(**settings)}}}}
+
+
+def test_pods_may_repeat_the_annotations_of_their_workload():
+    assert Converted(workload(uptime=OFFICE) | pods(uptime=OFFICE)).findings == []
+
+
+def test_a_namespace_has_a_warning_only_if_its_workloads_may_be_missing():
+    shop, elsewhere, exported = namespace(uptime=OFFICE), moved(workload(), "blog"), namespace(uptime=OFFICE)
+    exported["metadata"]["uid"] = "1"
+    for objects in ([shop], [shop, elsewhere], [exported]):
+        assert 'all deployments of "shop", and the input has none' in Converted(*objects).said
+    for objects in ([shop, workload()], [exported, elsewhere], [namespace(exclude="true")]):
+        assert Converted(*objects).findings == []
+
+
 def test_a_downscale_period_alone_stops_a_workload_and_then_leaves_it():
     converted = Converted(workload(downscale_period="Mon-Sun 22:00-23:00 UTC"))
     assert converted.counts(NIGHT, MONDAY) == [0, None]
@@ -259,12 +276,12 @@ def test_a_downscale_period_alone_stops_a_workload_and_then_leaves_it():
         (workload(uptime=OFFICE, force_downtime="true"), "py", 1, "except from a Namespace"),
         (workload(kind="DaemonSet", uptime=OFFICE), "py", 0, "cannot scale"),
         (workload(kind="Pod", force_uptime="true"), "py", 0, "kubetide wake"),
-        (
-            workload() | {"spec": {"template": {"metadata": {"annotations": downscaler(uptime=OFFICE)}}}},
-            "py",
-            0,
-            "of pods",
-        ),
+        (workload(kind="Pod", uptime=OFFICE), "py", 0, "move it to the workload's own"),
+        (workload() | pods(uptime=OFFICE), "py", 0, "spec.template.metadata.annotations[downscaler/uptime]: has no"),
+        (workload(kind="CronJob") | {"spec": {"jobTemplate": pods(uptime=OFFICE)}}, "py", 0, "move it to"),
+        (workload() | pods(force_uptime="true"), "py", 0, "kubetide wake"),
+        (workload() | pods(force_uptime="true"), "go", 0, "move it to"),
+        (namespace(downtime_replicas="1"), "py", 0, '"shop" is never scaled down'),
         (hpa(uptime=OFFICE), "py", 1, "an HPA does not take"),
         (workload(original_replicas="2"), "py", 0, "by its Namespace or by a flag"),
     ],

@@ -60,6 +60,7 @@ class Downscaler:
         self._of_namespace: dict[str, Annotations | None] = {}  # None if it cannot be read
         self._left_out = defaultdict[tuple[str, Kind], set[str]](set)
         self._paused: set[WorkloadName] = set()
+        self._with_workloads = {key.namespace for key in index if key.kind in self._included}
         for data in objects:
             if data.get("kind") == "Namespace" and isinstance(name := peek(data, "metadata").get("name"), str):
                 self._of_namespace[name] = None
@@ -74,7 +75,7 @@ class Downscaler:
         key = key_of(data, self._options.namespace)
         if data.get("kind") == "ReplicaSet" or (key and self._is_kedas_hpa(data, key)):  # with its owner's annotations
             return False
-        if settings_of(data) or settings_of(peek(data, "spec", "template")):
+        if settings_of(data) or settings_of(peek(data, *_path_to_pod(data))):
             return True
         if not (key and key.kind in self._included and self._of_namespace.get(key.namespace)):
             return False
@@ -89,12 +90,9 @@ class Downscaler:
         if source.kind == "Namespace":
             if self._is_skipped(name):
                 return _skip(data, f"the namespace {quote(name)}", "--exclude-namespaces", draft)
-            return self._read_namespace(name, read_scope(data, self._options, draft), draft)
-        if settings_of(peek(data, "spec", "template")):
-            message = "downscaler/ annotations of pods are not carried over; for force-uptime, use kubetide wake"
-            draft.differs(message, "spec.template.metadata.annotations")
+            return self._read_namespace(name, data, draft)
+        self._name_those_of_pods(data, draft)
         if source.kind == "Pod":
-            draft.differs("is not carried over from a Pod; for force-uptime, use kubetide wake", _ANNOTATIONS)
             return []
         namespace = draft.namespace_of(source.metadata, self._options.namespace)
         kind = kind_of(source.api_version, source.kind)
@@ -120,7 +118,18 @@ class Downscaler:
             for owner in _controllers(data)
         )
 
-    def _read_namespace(self, name: str, scope: Annotations, draft: Draft) -> list[ForeignRule]:
+    def _name_those_of_pods(self, data: JsonObject, draft: Draft) -> None:
+        path = _path_to_pod(data)
+        repeated = settings_of(data).items() if path else ()  # charts often write the same ones in both places
+        for name, text in settings_of(peek(data, *path)).items():
+            field = annotation(name, under=".".join(path))
+            if name == "force-uptime" and self._options.dialect == "py":
+                draft.differs("is not carried over from a pod; use kubetide wake", field)
+            elif (name, text) not in repeated:
+                draft.to_do("has no effect on a pod; move it to the workload's own metadata.annotations", field)
+
+    def _read_namespace(self, name: str, data: JsonObject, draft: Draft) -> list[ForeignRule]:
+        scope = read_scope(data, self._options, draft)
         resources = [each for each in self._options.resources if _KINDS[each] not in AUTOSCALER_VERSIONS]
         by_count = defaultdict[int, list[WorkloadChoice]](list)
         for each in resources:
@@ -133,12 +142,18 @@ class Downscaler:
             if timeline := downtime_of(Annotations(), scope, low, self._options.dialect, draft):
                 self._name_a_rise(low, None, draft)
                 rules.append(ForeignRule(draft, name, name, selections, Downtime(timeline)))
-        message = (
-            f"the schedule takes all {' and '.join(resources)} (see --include-resources), and honours the "
-            "annotations only of those that are in the input"
-        )
-        draft.to_do(message if rules else "it is never scaled down as a whole, so it gets no schedule", _ANNOTATIONS)
+        if rules and self._may_lack_workloads(name, data):
+            message = f"the schedule takes all {' and '.join(resources)} of {quote(name)}, and the input has none"
+            draft.to_do(f"{message}; add them, so that their own annotations are honoured", _ANNOTATIONS)
+        elif not rules and ALWAYS not in scope.times.get("exclude", ()):
+            message = f"{quote(name)} is never scaled down as a whole, so it gets no schedule"
+            draft.to_do(f"{message}; if a flag such as --default-uptime gives its times, add them here", _ANNOTATIONS)
         return rules
+
+    def _may_lack_workloads(self, namespace: str, data: JsonObject) -> bool:
+        """In an export from a cluster, which has UIDs, a namespace may be empty."""
+        is_exported = "uid" in peek(data, "metadata") and bool(self._with_workloads)
+        return namespace not in self._with_workloads and not is_exported
 
     def _read_workload(self, source: _Object, data: JsonObject, key: WorkloadName, draft: Draft) -> list[ForeignRule]:
         own, inherited = read_scope(data, self._options, draft), self._of_namespace.get(key.namespace, Annotations())
@@ -264,6 +279,11 @@ def _name_if_missed(data: JsonObject, key: WorkloadName, draft: Draft, *, is_inc
     elif _controllers(data):
         message = "its Namespace's schedule skips what a controller owns; to have it scaled, name it in a target"
         draft.differs(message, "metadata.ownerReferences")
+
+
+def _path_to_pod(data: JsonObject) -> tuple[str, ...]:
+    paths = {"Pod": (), CRON_JOB.name: ("spec", "jobTemplate", "spec", "template")}
+    return paths.get(str(data.get("kind")), ("spec", "template"))
 
 
 def _asks_for_scaling(own: Annotations) -> bool:

@@ -42,8 +42,8 @@ class Annotations:
         return bool(self.times) or self.replicas is not None or self.wakes_excluded
 
 
-def annotation(name: str) -> str:
-    return field_path("metadata", "annotations", _PREFIX + name)
+def annotation(name: str, under: str = "") -> str:
+    return field_path("metadata", "annotations", _PREFIX + name, under=under)
 
 
 def settings_of(data: JsonObject) -> dict[str, str]:
