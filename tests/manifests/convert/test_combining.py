@@ -73,3 +73,18 @@ def test_of_two_tools_that_ask_for_counts_the_highest_wins():
     converted = Converted(scaled_object(RUSH), cron_hpa(("0 0 11 * * *", 9), ("0 0 21 * * *", 1)))
     assert converted.counts("Mon 08:00", "Mon 10:00", "Mon 11:00") == [1, 5, 9]
     assert "the highest wins" in converted.said
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        [namespace(uptime=OFFICE, downtime="Mon-Sun 00:00-24:00 UTC"), workload()],
+        [workload(uptime="never"), scaled_object(RUSH)],
+        [workload(uptime="Mon-Fri 21:00-23:00 UTC"), sleep_info()],
+        [cron_hpa(("0 0 21 * * *", 0))],
+    ],
+)
+def test_a_schedule_that_is_always_at_0_is_named(sources):
+    converted = Converted(*sources)
+    assert {count for _, count in converted.changes()} == {0}
+    assert converted.said.count("at all times") == converted.said.count("is at 0 at all times") == 1

@@ -50,7 +50,7 @@ def timeline_of_jobs(takers: Sequence[tuple[ForeignRule, Jobs]]) -> Timeline:
     lowest = min(each.job.replicas for each in crons)
     weekly = [(each, week) for each in crons if (week := each.week)]
     _name_collisions(weekly)
-    if all(job.replicas == lowest for job, _, _ in jobs):
+    if lowest and all(job.replicas == lowest for job, _, _ in jobs):  # 0 is named for every tool alike
         crons[0].draft.differs(f"all set {lowest}, so kubetide keeps the workload there at all times", "spec.jobs")
 
     if len(jobs) == len(crons) == 2 and (pair := _as_one_window(crons, zone)):

@@ -114,8 +114,6 @@ def read_scaled_object(data: JsonObject, options: Options, draft: Draft) -> list
     triggers.sort(key=lambda each: each[0])
     layers = [Layer([period], AtLeast(count) if others else count) for count, period in triggers]
     otherwise = _beside(others, spec, draft) if others else _instead(spec, draft)
-    if not layers and otherwise == 0:
-        draft.to_do("none asks for replicas, so the schedule never starts the workload; add a window", "spec.triggers")
     if stops and otherwise != 0:  # its hours awake become a window, so that a holiday can be added
         layers, otherwise = [Layer([ALWAYS], otherwise), *layers], 0
     layers += [Layer(stops, 0)] if stops else []

@@ -23,7 +23,7 @@ from kubetide.manifests.read_schedule import read_schedule
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding, error, errors_in, warning
-from kubetide.model.text import quote
+from kubetide.model.text import first_of, quote
 from kubetide.policy.targets import PROTECTED_NAMESPACES, matches_any
 
 UNKNOWN_TOOL = "unknown_tool"
@@ -110,6 +110,15 @@ def _name_if_protected(rule: ForeignRule) -> None:
         rule.draft.to_do(f"{message}, which names it; {cure}", "metadata")
 
 
+def _name_if_never_up(specs: list[JsonObject], rules: Sequence[ForeignRule]) -> None:
+    counts = [spec["otherwise"] for spec in specs]
+    counts += [window.get("desiredReplicas") for spec in specs for window in spec["windows"]]
+    if all(count == 0 for count in counts):
+        names = first_of(list(dict.fromkeys(quote(rule.name) for rule in rules)), most=5)
+        message = f"the schedule for {names} is at 0 at all times, and never starts the workload"
+        rules[0].draft.to_do(f"{message}; unless you mean that, correct the times or add a window", "metadata.name")
+
+
 @contextmanager
 def _reported_to(drafts: Iterable[Draft]) -> Iterator[None]:
     try:
@@ -134,6 +143,7 @@ class _Writer:
             targets = [selection.target(first.namespace) for selection in group.selections]
             with _reported_to([first.draft]):
                 specs = combined_specs(group.rules)
+                _name_if_never_up(specs, group.rules)
                 for spec in specs:
                     priority = lowest + spec.get("priority", 0)
                     free_priority[group] = max(free_priority.get(group, 0), priority + 1)
