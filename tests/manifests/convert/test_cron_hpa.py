@@ -96,6 +96,7 @@ def test_an_old_version_of_a_deployment_is_a_deployment():
         (cron_hpa(("0 0 7 * * * 2027", 2)), 0, "has 7 fields"),
         (cron_hpa(("60 0 7 * * *", 2)), 0, 'the second "60"'),
         (cron_hpa(("0 0 25 * * *", 2)), 0, 'the hour "25"'),
+        (cron_hpa(("@date 2027-03-24T10:00Z", 9), MORNING, EVENING), 1, "takes only the form"),
         (cron_hpa(("@date tomorrow", 2)), 0, "spec.jobs[0].schedule"),
     ],
 )

@@ -1,5 +1,6 @@
 """Alibaba Cloud's CronHorizontalPodAutoscaler."""
 
+import re
 from collections.abc import Mapping
 from datetime import date, timedelta
 
@@ -20,6 +21,7 @@ from kubetide.model.parsing import parse
 from kubetide.model.text import quote
 from kubetide.model.times import check_year, in_utc, load_zone, parse_time, whole_minute
 
+_DATE = re.compile(r"@date \d{4}-\d\d-\d\d +\d\d:\d\d:\d\d(\.\d+)?")
 _A_LEAP_YEAR = [date(2028, 1, 1) + timedelta(days=day) for day in range(366)]
 
 
@@ -90,6 +92,8 @@ def _job(job: _Job, field: str, zone: str, draft: Draft) -> CronHpaJob | None:
     try:
         if text.startswith("@date "):
             at = in_utc(check_year(parse_time(text.removeprefix("@date "))), load_zone(zone))
+            if not _DATE.fullmatch(text):
+                draft.refused('the controller takes only the form "@date 2027-03-01 09:00:00"', f"{field}.schedule")
             return CronHpaJob(
                 field, job.target_size, Interval(whole_minute(at), whole_minute(at) + MINUTE), text, at.second
             )
