@@ -121,17 +121,35 @@ def test_a_percentage_follows_a_deploy_and_stops_nothing_that_may_run():
 
 
 def test_a_percentage_starts_nothing_that_rests_under_an_autoscaler():
-    for web in (deployment(0, hpa(4, 10)), deployment(0, keda(minReplicaCount=4, idleReplicaCount=0))):
-        assert web.tick("50%").writes == ()
+    plan = deployment(0, hpa(4, 10)).tick("50%")
+    assert (plan.writes, plan.remark) == ((), "its baseline is 0, so it is not started")
 
 
-def test_a_count_that_is_raised_by_hand_above_a_percentage_is_not_multiplied():
+@pytest.mark.parametrize(
+    ("percentage", "limit", "minimum", "count"),
+    [("50%", 50, 2, 0), ("100%", 50, 4, 0), ("200%", 50, 8, 8), ("200%", 3, 3, 0)],
+)
+def test_a_percentage_ends_kedas_idling_only_if_it_raises_the_minimum(percentage, limit, minimum, count):
+    web = deployment(0, keda(minReplicaCount=4, idleReplicaCount=0))
+    web.tick(percentage, maxReplicas=limit)
+    (scaler,) = web.autoscalers
+    assert (scaler.data["spec"]["minReplicaCount"], web.count) == (minimum, count)
+    assert ("autoscaling.keda.sh/force-activation" in scaler.annotations) == bool(count)
+    assert web.tick(percentage, maxReplicas=limit).writes == ()
+    web.tick(None)
+    assert (scaler.data["spec"]["minReplicaCount"], scaler.traces) == (4, [])
+
+
+@given(
+    st.sampled_from([("atLeast", "200%"), ("atLeast", 6)]), st.sampled_from(["baseline", 0, 2, "50%", "100%", "300%"])
+)
+def test_a_count_that_is_raised_by_hand_above_a_floor_is_the_next_windows_baseline(floor, following):
     web = deployment(3)
-    web.tick(("atLeast", "200%"))
-    web.edit(SCALE, replicas=7)
-    for desired in (("atLeast", "200%"), ("atLeast", "200%"), "baseline"):
+    web.tick(floor)
+    web.edit(SCALE, replicas=10)
+    for desired, count in [(floor, 10)] * 2 + [(following, replicas(following, 10))] * 2 + [("baseline", 10)]:
         web.tick(desired)
-        assert web.count == 7
+        assert web.count == count
 
 
 def test_a_stop_that_saves_no_count_says_so():

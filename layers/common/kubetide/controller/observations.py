@@ -94,7 +94,7 @@ def _baseline(target: Observed, claimants: list[Schedule], decider: Decider, pro
     Under an autoscaler, a workload that was at 0 stays at 0.
     """
     try:
-        decision = replace(decider.decide(target, claimants), desired=BASELINE)
+        decision = replace(decider.decide(target, claimants), desired=BASELINE, relative=None)
         goal = providers.of(target.key.kind).plan(target, decision).goal or target.goal
         least = min(target.baseline(), goal.replicas)
     except ValueError:

@@ -1,5 +1,6 @@
 """What a desired count means for each kind of target: the values that the workload and its autoscaler should have."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from kubetide.manifests.target_kinds import HPA
@@ -44,13 +45,21 @@ class Move(NamedTuple):
         return self.autoscaler, self.workload  # or the autoscaler would undo the workload's new count
 
 
+def with_percentage_of(item: KubeObject, autoscaler: KubeObject | None, decision: Decision) -> Decision:
+    """A percentage is of the baseline that this move leaves, and starts nothing that its owner has stopped."""
+    if not (relative := decision.relative):
+        return decision
+    if autoscaler is None:
+        return replace(decision, desired=relative.plain(item.count(_baseline_alone(item, decision))))
+    is_stopped = autoscaler.kind == HPA and not relative.floor and item.count(baseline_of(item)) == 0
+    return replace(decision, desired=BASELINE) if is_stopped else decision
+
+
 def move_for(item: KubeObject, autoscaler: KubeObject | None, decision: Decision) -> Move:
     """With no desired count, what is held returns to its baseline."""
     desired, saves_baseline = decision.desired, decision.saves_baseline
     if autoscaler is None:
         return Move(_step_alone(item, decision))
-    if decision.relative and not decision.relative.floor and _would_be_started(item, autoscaler, decision.relative):
-        desired = BASELINE
     baseline, usual_bounds = _baseline_under(item, desired, autoscaled=True), baseline_of(autoscaler)
     bounds = in_order(autoscaler, usual_bounds)
     if autoscaler.kind == HPA:
@@ -59,6 +68,8 @@ def move_for(item: KubeObject, autoscaler: KubeObject | None, decision: Decision
     else:
         if autoscaler.paused_by and desired and (desired != ZERO or item.values.replicas != 0):
             desired = BASELINE  # its owner wants it left as it is, so all that is left to do is to end our own hold
+        elif _only_lowers_the_minimum(autoscaler, bounds, decision):
+            bounds, desired = _with_minimum(autoscaler, bounds, desired), BASELINE
         bounds = _keda_settings(autoscaler, bounds, desired, saves_baseline=saves_baseline)
         step = _step_under_keda(item, baseline, autoscaler, bounds, desired)
     if bounds.paused_at is None and not autoscaler.paused_by:
@@ -66,15 +77,16 @@ def move_for(item: KubeObject, autoscaler: KubeObject | None, decision: Decision
     return Move(step, Step(autoscaler, bounds, usual_bounds))
 
 
-def _would_be_started(item: KubeObject, autoscaler: KubeObject, percentage: DesiredCount) -> bool:
-    """A percentage of the minimum is no reason to start what its owner has stopped, or to end KEDA's idling."""
-    return item.count(baseline_of(item)) == 0 if autoscaler.kind == HPA else autoscaler.idles and percentage.may_lower
+def _only_lowers_the_minimum(keda: KubeObject, usual: Values, decision: Decision) -> bool:
+    """Such a percentage is no reason to end KEDA's idling."""
+    relative, minimum = decision.relative, keda.count(usual)
+    if not (relative and keda.idles) or relative.floor or usual.paused_at is not None:
+        return False
+    return relative.resolve(minimum) < minimum
 
 
 def _step_alone(item: KubeObject, decision: Decision) -> Step:
-    desired, saves_baseline = decision.desired, decision.saves_baseline
-    # A count that is raised above a percentage becomes the baseline only afterwards, or it would be multiplied at once.
-    baseline = baseline_of(item) if decision.relative else _baseline_under(item, desired, autoscaled=False)
+    desired, saves_baseline, baseline = decision.desired, decision.saves_baseline, _baseline_alone(item, decision)
     if desired is None:
         return Step(item, in_order(item, baseline) if hold_of(item) else item.values, baseline)
     usual = item.count(baseline)
@@ -86,6 +98,13 @@ def _step_alone(item: KubeObject, decision: Decision) -> Step:
     elif desired.is_floor and _is_raised_above(item, count):
         return _leave_count(item, baseline)  # an autoscaler raised it, and a floor lowers nothing
     return Step(item, baseline if count == usual else item.with_count(count, baseline), baseline)
+
+
+def _baseline_alone(item: KubeObject, decision: Decision) -> Values:
+    """A raise above a percentage floor is the baseline only afterwards, or it would be multiplied at once."""
+    if decision.relative and decision.relative.is_floor:
+        return baseline_of(item)
+    return _baseline_under(item, None if decision.relative else decision.desired, autoscaled=False)
 
 
 def _baseline_under(item: KubeObject, desired: DesiredCount | None, *, autoscaled: bool) -> Values:

@@ -15,7 +15,7 @@ from kubetide.providers.kubernetes.rules.messages import (
     warnings_for,
     why_not_as_desired,
 )
-from kubetide.providers.kubernetes.rules.moves import move_for
+from kubetide.providers.kubernetes.rules.moves import move_for, with_percentage_of
 from kubetide.providers.kubernetes.rules.workload import Workload, goal_of
 from kubetide.providers.kubernetes.rules.writes import release, write_for
 
@@ -34,6 +34,7 @@ def plan_workload(workload: Workload, decision: Decision) -> Plan:
     if decision.desired == ZERO and (item.rule.is_data_store or item.rule.has_fixed_count):
         decision = replace(decision, saves_baseline=True)  # even under `keep`, since no other count is safe to wake to
     autoscaler = next(iter(workload.autoscalers), None)
+    decision = with_percentage_of(item, autoscaler, decision)
     move = move_for(item, autoscaler, decision)
     before, after, field = counts_of(move)
     check_may_change(move)
