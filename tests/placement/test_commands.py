@@ -244,9 +244,14 @@ def test_a_cluster_without_the_workload_is_left_out_until_it_is_deployed(trio):
 
 def test_an_excluded_workload_is_left_out_and_shown_as_it_runs(settled):
     settled.apps["a"].annotate("kubetide.dev/exclude", "true")
-    settled.minutes(9)
+    settled.minutes(7)
     row = settled.rows()["a"]
     assert (settled.counts, row["share"], row["ready"], row["state"]) == ([2, 3, 3], 0, 2, "ready")
+    settled.apps["b"].annotate("kubetide.dev/pause-until", "2999-01-01T00:00Z")
+    settled.apps["b"].annotate("kubetide.dev/exclude", "true")
+    settled.minutes(7)
+    assert (settled.counts, settled.placement()["state"]) == ([2, 3, 6], "ready")
+    assert "paused until" in settled.rows()["b"]["reason"]
 
 
 def test_an_excluded_workload_is_released_only_once_the_others_have_its_share(trio):
@@ -288,6 +293,22 @@ def test_a_paused_workload_keeps_its_share_and_fails_nothing(trio):
     trio.run("delete", "schedule", "checkout", "--force")
     trio.minutes()
     assert (trio.names("schedule"), [each.traces for each in keda.values()]) == ([], [[], [], []])
+
+
+def test_a_share_that_a_pause_keeps_out_is_not_ready_and_holds_up_no_deletion(trio):
+    keda = trio.under_keda()
+    trio.begin_at(2, 9, 0)
+    keda["b"].annotate("autoscaling.keda.sh/paused-scale-out", "true")
+    trio.apps["c"].annotate("kubetide.dev/pause-until", "2999-01-01T00:00Z")
+    trio.place(6)
+    trio.minutes(2)
+    assert "b has yet to reach 5 (its owner has paused" in trio.placement()["message"]
+    trio.begin_at(2, 0, 0)
+    trio.run("delete", "schedule", "checkout", "--force")
+    trio.minutes(2)
+    trio.now += timedelta(minutes=15)  # for the carry from b
+    trio.minutes(3)
+    assert (trio.names("schedule"), keda["a"].traces) == ([], [])
 
 
 def test_a_dependent_that_skips_a_protected_cluster_changes_no_share(settled):
@@ -401,9 +422,10 @@ def test_a_renamed_schedule_keeps_its_carry_and_the_room_that_it_has_used(trio):
     trio.run("taint", "cluster", "a", "upgrade:NoExecute")
     trio.minutes(1)
     assert minimums() == [7, 7]
-    trio.place(6, flags=PRUNING, placement=by_room)
-    trio.minutes(1)
-    assert minimums() == [7, 7]
+    for suspend in (True, False):
+        trio.place(6, flags=PRUNING, placement=by_room, suspend=suspend)
+        trio.minutes(1)
+        assert minimums() == [7, 7]
     trio.place(15, flags=PRUNING, placement=by_room)
     trio.minutes(1)
     assert (minimums(), trio.placement()["state"]) == ([7, 7], "failed")

@@ -166,6 +166,13 @@ def test_a_carry_goes_where_there_is_room_and_is_never_cut_short(excess, free):
     assert wanted["d"] == 2 or excess > free[0] + free[1]
 
 
+def test_what_an_autoscaler_runs_in_a_cluster_that_joins_is_carried():
+    shares, scaled = settled(a=2, b=2), {"is_autoscaled": True}
+    for _ in range(2):
+        shares = advance(shares, situation(shares, 4, a=scaled, b=scaled, c=scaled | {"running": 12}))
+    assert (shares.shares, shares.counts, shares.lower_until) == ({"a": 2, "b": 2}, {"a": 8, "b": 8, "c": 0}, None)
+
+
 def test_a_rise_past_the_room_there_is_takes_what_fits():
     before, by_room = settled(a=2, b=2), {"replicaScheduling": {"replicaDivisionPreference": "Aggregated"}}
     after = advance(before, situation(before, 60, placement=by_room, room=5, a=2, b=2))

@@ -152,6 +152,15 @@ def test_a_count_that_is_raised_by_hand_above_a_floor_is_the_next_windows_baseli
         assert web.count == count
 
 
+def test_nor_is_it_lost_to_a_higher_floor():
+    web = deployment(3)
+    web.tick(("atLeast", "200%"))
+    web.edit(SCALE, replicas=10)
+    for desired, count in [(("atLeast", "400%"), 40)] * 2 + [("baseline", 10)]:
+        web.tick(desired)
+        assert web.count == count
+
+
 def test_a_stop_that_saves_no_count_says_so():
     assert "its count of 3 is lost" in deployment(3).tick(0, otherwise="keep").warnings[0].message
 

@@ -53,11 +53,17 @@ class NextChanges:
     def _of_total(self, target: Observed) -> tuple[datetime, Plan] | None:
         """The shares that follow from it are not known before then."""
         share, now = self._decider.share_of(target), self._decider.at
-        if not (share and share.totals) or is_excluded(target) or not (at := share.totals.next_change(now)):
+        if not (share and share.totals) or is_excluded(target):
             return None
-        name = self._decider.claimants(target)[0].name
-        reason = f"{name}: the total becomes {share.totals.verdict(at).desired}, and is divided again"
-        return at, Plan("scaled", target.count, None, reason, name)
+        changes = islice(share.totals.changes(now, now + LOOK_AHEAD), _MOST_TIMES_TRIED)
+        totals = ((at, verdict.desired and verdict.desired.floor) for at, verdict in changes)
+        (_, present), name = next(totals), self._decider.claimants(target)[0].name
+        for at, total in totals:
+            if total != present:
+                return at, Plan(
+                    "scaled", target.count, None, f"{name}: the total becomes {total}, and is divided again"
+                )
+        return None
 
     def _of_count(self, target: Observed, need: NeededFor | None, count: int | None) -> tuple[datetime, Plan] | None:
         namespace, claimants, pause = target.key.namespace, self._decider.claimants(target), paused_until(target)

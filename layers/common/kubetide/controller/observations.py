@@ -13,7 +13,7 @@ from kubetide.policy.decision import Decider
 from kubetide.policy.desired import BASELINE
 from kubetide.policy.observed import Key, Observed
 from kubetide.policy.protection import EXCLUDE, is_excluded
-from kubetide.policy.schedule import Schedule
+from kubetide.policy.schedule import Schedule, Share
 from kubetide.policy.states import status_of
 from kubetide.providers.catalog import Providers
 from kubetide.state.placements import Observations
@@ -57,10 +57,13 @@ def _observation(task: Task, schedule: Schedule, decider: Decider, providers: Pr
     if schedule not in (claimants := decider.claimants(target)):
         is_placed = claimants and claimants[0].share
         return seen._replace(left_out=f"{claimants[0].name} places it now" if is_placed else "it is not held there")
-    step, (baseline, may_idle) = _step(task, schedule, decider), _baseline(target, claimants, decider, providers)
+    assert schedule.share
+    step, (baseline, may_idle) = _step(task, schedule.share, decider), _baseline(task, claimants, decider, providers)
     with suppress(ValueError):  # which has made its plan fail
         if is_excluded(target):
             seen = seen._replace(left_out=f"it is excluded by {EXCLUDE}")
+            if plan.waits_for == "guard":  # no leave to lower would release it
+                return seen._replace(message=plan.reason)
             is_to_be_released = plan.action == "scaled" or plan.waits_for
             return seen._replace(step=step, baseline=baseline, may_idle=may_idle) if is_to_be_released else seen
     is_untouched = plan.action in ("unchanged", "skipped") and all(map(decider.is_ours, target.held_by))
@@ -77,26 +80,42 @@ def _observation(task: Task, schedule: Schedule, decider: Decider, providers: Pr
     )
 
 
-def _step(task: Task, schedule: Schedule, decider: Decider) -> Step:
-    """A plan may change nothing because it cannot, so the count is compared too."""
-    target, plan, told = task.target, task.plan, schedule.share.replicas if schedule.share else None
+def _step(task: Task, share: Share, decider: Decider) -> Step:
+    target, plan = task.target, task.plan
+    if share.is_leaving and _stays_as_its_owner_has_it(task):
+        return "done"
     if plan.waits_for or plan.action not in ("unchanged", "skipped"):
         return "held" if plan.waits_for == "placement" else "pending"
     if plan.who or decider.is_overridden(target):
         return "overridden"
-    is_above_minimum = told and told < target.goal.replicas and target.summary().autoscaler
-    return "done" if told in (None, target.goal.replicas) or is_above_minimum else "pending"
+    return "done" if _is_in_force(share, target) else "pending"
 
 
-def _baseline(target: Observed, claimants: list[Schedule], decider: Decider, providers: Providers) -> tuple[int, bool]:
+def _is_in_force(share: Share, target: Observed) -> bool:
+    """A plan may also change nothing because it cannot."""
+    told, count, minimum = share.replicas, target.goal.replicas, target.summary().minimum
+    if not told or minimum is None:
+        return told in (None, count)
+    return told <= count and (told == minimum or share.is_leaving)
+
+
+def _stays_as_its_owner_has_it(task: Task) -> bool:
+    """As under a pause, with no hold to end."""
+    return task.plan.action == "skipped" and task.plan.waits_for in (None, "guard") and not task.target.held_by
+
+
+def _baseline(task: Task, claimants: list[Schedule], decider: Decider, providers: Providers) -> tuple[int, bool]:
     """Its count once it is released, and whether it may then idle. One that may has at least 1, since 0 stops it.
 
     Under an autoscaler, a workload that was at 0 stays at 0.
     """
+    target = task.target
     try:
         decision = replace(decider.decide(target, claimants), desired=BASELINE, relative=None)
         goal = providers.of(target.key.kind).plan(target, decision).goal or target.goal
         least = min(target.baseline(), goal.replicas)
     except ValueError:
         return target.goal.replicas, False
-    return max(least, goal.is_on), goal.may_idle and (not least or target.summary().idles)
+    count = max(least, goal.is_on)
+    count = min(count, target.goal.replicas) if _stays_as_its_owner_has_it(task) else count
+    return count, goal.may_idle and (not least or target.summary().idles)

@@ -35,13 +35,14 @@ def share_changes(
     for name in configuration.unused_shares():
         yield Decided(RecordChange(PLACEMENT, name, None, configuration.version(PLACEMENT, name)))
     for placed in configuration.placements.values() if only is None else only:
-        if placed.is_suspended or (PLACEMENT, placed.name) in configuration.unreadable:
+        version = configuration.version_if(PLACEMENT, placed.name)
+        if (placed.is_suspended and version) or (PLACEMENT, placed.name) in configuration.unreadable:
             continue
         try:
             after = placed.shares
-            if not (situations.is_at_rest(placed) or deadline.has_passed):
+            if not (placed.is_suspended or situations.is_at_rest(placed) or deadline.has_passed):
                 after = rule(situations.shares_of(placed), situations.of(placed))
-            decided = _decided(placed, after, configuration.version_if(PLACEMENT, placed.name), situations.now)
+            decided = _decided(placed, after, version, situations.now)
         except TooLargeError as failure:
             decided = Decided(None, [_failure(placed.name, failure.message)])
         except Exception:  # one placement must not stop the tick for the whole fleet
@@ -55,7 +56,8 @@ def share_changes(
 
 def _decided(placed: Placed, after: StoredShares, version: str | None, now: datetime) -> Decided:
     failures = [_failure(placed.name, after.message)] if after.state == "failed" else []
-    if after is placed.shares or after == placed.shares:
+    is_inherited = version is None and after.shares  # and lost with its predecessor's record, unless it is stored
+    if not is_inherited and (after is placed.shares or after == placed.shares):
         return Decided(None, failures)
     return Decided(
         put(encode(PLACEMENT, placed.name, after), version), failures, list(_entries(placed, after, now)), after

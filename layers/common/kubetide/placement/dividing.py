@@ -46,13 +46,14 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
     if is_same and (division.shares, division.may_lower) == (before.shares, before.may_lower):
         return before
 
-    donors = old.keys() - division.shares.keys() if division.shares else set()
+    running = _scaled_newcomers(before, usable) | old
+    donors = running.keys() - division.shares.keys() if division.shares else set()
     needs_counts = donors and any(each.is_autoscaled for each in situation.observations.values())
     has_newcomer = situation.members.names.difference(counts, () if is_first else left_out)  # which may be a twin
     if looks_first and (needs_counts or has_newcomer or situation.inherited) and not _has_looked(before, situation):
         since = before.looking_since or situation.now.replace(microsecond=0)  # as the reconciles' times are stored
         return before.model_copy(update={"looking_since": since})
-    update = _of_division(before, division, old) | _of_carry(before, situation, division.shares, old, donors, rooms)
+    update = _of_division(before, division, old) | _of_carry(before, situation, division.shares, running, donors, rooms)
     return before.model_copy(
         update=update
         | {
@@ -71,6 +72,12 @@ def divided(before: S, situation: Situation, *, looks_first: bool = True) -> S:
 
 def _without(observations: Mapping[str, Observation], names: Collection[str]) -> Mapping[str, Observation]:
     return {name: each for name, each in observations.items() if name not in names} if names else observations
+
+
+def _scaled_newcomers(before: Shares, observations: Mapping[str, Observation]) -> dict[str, int]:
+    """They have no share, and yet their autoscalers may serve a load that has to be carried."""
+    new = observations.keys() - before.counts.keys() - set(before.carried_for if before.carried else ())
+    return {name: 0 for name in sorted(new) if observations[name].is_autoscaled and observations[name].running}
 
 
 def _rooms(

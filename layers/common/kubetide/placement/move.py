@@ -141,7 +141,10 @@ class _Step(Generic[S]):
                     _with_cause(f"{name} has pods that are not ready, and lowering it might keep those", seen),
                 )
             elif count > end or not self._is_set(name) or (not end and seen.pods and not seen.left_out):
-                yield "stopping", _with_cause(f"{name} has yet to reach {end}", seen)
+                yield (
+                    "stopping",
+                    _with_cause(f"{name} has yet to reach {'its baseline' if seen.left_out else end}", seen),
+                )
 
     def _state(self, causes: list[tuple[State, str]], *, is_late: bool) -> tuple[State, str]:
         shares, situation = self._shares, self._situation

@@ -65,6 +65,7 @@ class Summary(NamedTuple):
     baseline: int | None  # None unless it is held
     autoscaler: str | None = None
     starts_from_zero: bool = False  # its autoscaler may start it, even with a baseline of 0
+    minimum: int | None = None  # its autoscaler's, as it is now
     maximum: int | None = None  # its autoscaler's own, if one is written
     idles: bool = False  # its autoscaler may take it below its minimum
 

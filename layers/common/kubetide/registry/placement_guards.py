@@ -75,7 +75,7 @@ def _check_deletion(installation: Installation, name: str, placed: Placed | None
         fix = "keep each one's total at what its clusters run, and add --force"
         raise ConflictError(f"{what}; {fix}", code="needs_force")
     if placed is None:
-        what = f"{quote(name)} has errors, so it is not known how many replicas would stop"
+        what = f"{quote(name)} has errors, so its replicas might stop before others are ready"
         raise ConflictError(f"{what}; correct it first, or add --force or --orphan", code="needs_force")
     _check_baselines(installation, placed)
 

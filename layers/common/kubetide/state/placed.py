@@ -163,9 +163,9 @@ class Placements(dict[str, Placed]):
         self, target: str, predecessors: Sequence[Schedule], shares: Mapping[str, StoredShares]
     ) -> StoredShares:
         """After a rename, with what no cluster can tell. The counts are found afresh."""
-        whole = (shares.get(each.name) for each in predecessors if self.taken_over[each.name] == 1)
-        found = [each for each in whole if each and each.target == target]
-        kept = {field: getattr(found[0], field) for field in _KEPT_BY_A_RENAME} if len(found) == 1 else {}
+        is_rename = len(predecessors) == 1 and self.taken_over[predecessors[0].name] == 1
+        old = shares.get(predecessors[0].name) if is_rename else None
+        kept = {field: getattr(old, field) for field in _KEPT_BY_A_RENAME if old and old.target == target}
         return StoredShares(target=target).model_copy(update=kept)
 
     def letting_go(self, cluster: str) -> list[Placed]:

@@ -102,9 +102,10 @@ def _step_alone(item: KubeObject, decision: Decision) -> Step:
 
 def _baseline_alone(item: KubeObject, decision: Decision) -> Values:
     """A raise above a percentage floor is the baseline only afterwards, or it would be multiplied at once."""
-    if decision.relative and decision.relative.is_floor:
-        return baseline_of(item)
-    return _baseline_under(item, None if decision.relative else decision.desired, autoscaled=False)
+    relative, baseline = decision.relative, baseline_of(item)
+    if relative and relative.is_floor and relative.resolve(item.count(baseline)) <= item.count(item.values):
+        return baseline
+    return _baseline_under(item, None if relative else decision.desired, autoscaled=False)
 
 
 def _baseline_under(item: KubeObject, desired: DesiredCount | None, *, autoscaled: bool) -> Values:

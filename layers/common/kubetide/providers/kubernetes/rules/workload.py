@@ -81,6 +81,7 @@ class Workload(Observed):
             baseline=baseline,
             autoscaler=", ".join(map(str, self.autoscalers)) or None,
             starts_from_zero=any(each.kind != HPA for each in self.autoscalers),
+            minimum=max((each.count(each.values) for each in self.autoscalers), default=None),
             maximum=maximum,
             idles=any(each.idles for each in self.autoscalers),
         )
