@@ -19,7 +19,7 @@ from kubetide.state.records import CALENDAR, StoredManifest, encode, publish
 from tests.support.manifests import calendar
 
 COUNTRIES = "AU BR CA CH CN DE ES FR GB IE IL IN IT JP KR MX NL PL SG US".split()  # noqa: SIM905
-ROUNDS = 5
+ROUNDS = 15
 
 TICKS = """
 import json, sys, time

@@ -3,9 +3,10 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import date, timedelta
-from typing import NamedTuple, Self
+from functools import lru_cache
+from typing import NamedTuple
 
 from kubetide.model.text import quote
 from kubetide.model.times import parse_date
@@ -58,8 +59,8 @@ class Days:
     names: tuple[str, ...] = ()
     calendars: tuple["CalendarDays", ...] = field(default=(), compare=False)
 
-    @classmethod
-    def of(cls, ranges: Iterable[DayRange], names: Iterable[str] = ()) -> "Days":
+    @staticmethod
+    def of(ranges: Iterable[DayRange], names: Iterable[str] = ()) -> "Days":
         edges, yearly = list[int](), 0
         for first, last, is_yearly in sorted(set(ranges)):
             if is_yearly:
@@ -68,10 +69,12 @@ class Days:
                 edges[-1] = max(edges[-1], last.toordinal() + 1)
             else:
                 edges += (first.toordinal(), last.toordinal() + 1)
-        return cls(tuple(edges), yearly, tuple(dict.fromkeys(names))) or NO_DAYS
+        return _shared(tuple(edges), yearly, tuple(dict.fromkeys(names))) or NO_DAYS
 
-    def with_calendars(self, calendars: Mapping[str, "CalendarDays"]) -> Self:
-        return replace(self, calendars=tuple(calendars[name] for name in self.names)) if self.names else self
+    def with_calendars(self, calendars: Mapping[str, "CalendarDays"]) -> "Days":
+        if not self.names:
+            return self
+        return _shared(self.edges, self.yearly, self.names, tuple(map(calendars.__getitem__, self.names)))
 
     def __bool__(self) -> bool:
         return bool(self.edges or self.yearly or self.names)
@@ -95,6 +98,8 @@ class Days:
 
 
 NO_DAYS = Days()
+# Thousands of schedules name the same few calendars, and a copy for each would slow down a first tick.
+_shared = lru_cache(maxsize=256)(Days)
 
 
 def _bit_of(day: date) -> int:

@@ -28,6 +28,8 @@ class Window:
         return 0 if self.except_dates is not NO_DAYS and span.day in self.except_dates else self.period.active(span)
 
     def with_calendars(self, calendars: Mapping[str, CalendarDays]) -> "Window":
+        if not (self.except_dates.names or isinstance(self.period, Dates)):
+            return self
         period = Dates(self.period.days.with_calendars(calendars)) if isinstance(self.period, Dates) else self.period
         return Window(self.name, period, self.desired, self.except_dates.with_calendars(calendars))
 

@@ -94,7 +94,7 @@ _READERS: dict[str, Callable[[Record], Any]] = {
 
 
 class Configuration:
-    def __init__(self, entries: Mapping[tuple[str, str], _Entry]) -> None:
+    def __init__(self, entries: dict[tuple[str, str], _Entry]) -> None:
         self._entries = entries
         self.clusters: dict[str, Cluster]
         self.schedules: list[Schedule] = []
@@ -111,7 +111,7 @@ class Configuration:
         self.clusters, self._shares = values[CLUSTER], values[PLACEMENT]
         self.calendars: dict[str, CalendarDays] = values[CALENDAR]
         for partition in (SCHEDULE, TAINT_SCHEDULE):
-            values[partition] = {key: each.with_calendars(self.calendars) for key, each in values[partition].items()}
+            values[partition] = {key: self._dated(partition, key, each) for key, each in values[partition].items()}
         for override in values[OVERRIDE].values():
             if (cluster := self.clusters.get(override.cluster)) and not why_ignored(override, cluster):
                 self._overrides[override.cluster].append(as_override(bounded(override, cluster)))
@@ -138,6 +138,13 @@ class Configuration:
         for group in self._groups:
             for name in placer.skipping(group[0]):
                 self.skipped[name] += group
+
+    def _dated(self, partition: str, key: str, read: StoredSchedule) -> StoredSchedule:
+        """With its calendars. This replaces the entry, since two copies of each would slow the garbage collector."""
+        dated = read.with_calendars(self.calendars)
+        if dated is not read and dated.schedule.timetable:  # which is lost when a calendar is missing
+            self._entries[partition, key] = _Entry(self.version(partition, key), dated)
+        return dated
 
     @classmethod
     def load(
