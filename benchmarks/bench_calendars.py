@@ -2,6 +2,7 @@
 
 Each run is a new process on SQLite, so that no mock's time is counted, and sends nothing. Its first tick includes the
 imports, reading every record and working out the holidays. The two fleets take turns, and the figures are medians.
+A quiet tick is the mean of 40, since about one in ten has a full garbage collection, which triples its time.
 """
 
 import json
@@ -28,12 +29,12 @@ from kubetide.state.installation import Installation
 from kubetide.state.settings import Settings
 
 installation, times = Installation(Settings(db=sys.argv[1])), [0]
-for _ in range(6):
+for _ in range(41):
     assert not tick(installation, only=()).failing - len(installation.configuration().clusters)
     configuration = installation.configuration()
     configuration.digests(configuration.clusters, installation.now())  # which `only` has spared the tick
     times.append(time.process_time())
-print(json.dumps([times[1], (times[-1] - times[1]) / 5, sum(name.startswith("holidays") for name in sys.modules)]))
+print(json.dumps([times[1], (times[-1] - times[1]) / 40, sum(name.startswith("holidays") for name in sys.modules)]))
 """
 
 
