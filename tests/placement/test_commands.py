@@ -311,6 +311,16 @@ def test_a_share_that_a_pause_keeps_out_is_not_ready_and_holds_up_no_deletion(tr
     assert (trio.names("schedule"), keda["a"].traces) == ([], [])
 
 
+def test_a_share_that_keda_would_refuse_as_a_minimum_is_not_called_ready(trio):
+    keda = trio.under_keda(minReplicaCount=4, idleReplicaCount=2)
+    trio.begin_at(4, 4, 4)
+    trio.place(6)
+    trio.minutes()
+    assert [each.spec["minReplicaCount"] for each in keda.values()] == [3, 3, 3]
+    assert trio.placement()["state"] != "ready"
+    assert "above the idleReplicaCount of 2" in trio.placement()["message"]
+
+
 def test_a_dependent_that_skips_a_protected_cluster_changes_no_share(settled):
     targets = [{"kind": "Deployment", "namespace": settled.namespace, "name": "web"}]
     web = schedule("web", clusterSelector={"matchLabels": {"name": "a"}}, targets=targets, dependsOn=["checkout"])

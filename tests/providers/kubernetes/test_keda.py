@@ -117,6 +117,20 @@ def test_a_workload_that_may_idle_is_forced_active_and_is_not_started_again_and_
     assert (keda.is_as_created, web.is_as_created) == (True, True)
 
 
+@pytest.mark.parametrize("desired", [1, 2, "25%"])
+def test_a_minimum_stays_above_the_idle_count_as_keda_requires(shop, desired):
+    web, keda = shop.deployment(replicas=8), scaled_object(shop, minReplicaCount=8, idleReplicaCount=2)
+    result = shop.tick(shop.always(desired))["web"]
+    assert (keda.spec["minReplicaCount"], result["from"], result["to"]) == (3, 8, 3)
+    assert "above the idleReplicaCount of 2" in result["reason"]
+    assert shop.tick(shop.always(desired))["web"]["action"] == "unchanged"
+    shop.tick(shop.always(0))
+    shop.tick(shop.always(desired))
+    assert (keda.spec["minReplicaCount"], web.replicas >= 3) == (3, True)
+    shop.tick(shop.always("baseline"))
+    assert keda.is_as_created
+
+
 def test_the_output_tells_a_minimum_from_a_count(shop, tmp_path):
     shop.deployment(replicas=8), scaled_object(shop, minReplicaCount=2)
     result = shop.tick(shop.always(8))["web"]

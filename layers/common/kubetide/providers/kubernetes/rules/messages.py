@@ -137,6 +137,9 @@ def why_not_as_desired(move: Move, decision: Decision) -> str | None:
             return f"its owner has paused it with {scaler.item.paused_by}"
         if scaler.wanted.paused_at is not None:
             return f"its owner has paused it at {scaler.wanted.paused_at}"
+        desired, idle = decision.desired, item.idle_count
+        if idle and desired and desired.floor and desired.resolve(item.count(scaler.baseline)) <= idle:
+            return f"KEDA needs a minimum above the idleReplicaCount of {idle}; lower that, or remove it"
     if decision.desired != ZERO and is_started_by_hand(item, wanted):
         return f"its runStrategy is Manual, so it stays stopped until you run `virtctl start {item.name}`"
     if move.workload.item.is_switch and decision.desired != ZERO and not item.count(wanted):

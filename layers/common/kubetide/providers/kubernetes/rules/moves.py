@@ -129,6 +129,8 @@ def _is_raised_above(item: KubeObject, count: int) -> bool:
 def _with_minimum(autoscaler: KubeObject, bounds: Values, desired: DesiredCount | None) -> Values:
     usual = autoscaler.count(bounds)
     minimum = desired.resolve(usual) if desired and desired.floor else usual
+    if autoscaler.idle_count:  # KEDA refuses a ScaledObject whose minimum is not above it
+        minimum = max(minimum, min(autoscaler.idle_count + 1, usual))
     return bounds if minimum == usual else in_order(autoscaler, bounds._replace(replicas=minimum))
 
 

@@ -78,7 +78,7 @@ class KubeObject:
     scales_version: str | None = None
     reads_metrics: bool = False  # an autoscaler that is working out the count from them
     paused_by: str | None = None  # the annotation with which a ScaledObject's owner has stopped KEDA
-    idles: bool = False  # a ScaledObject that goes below its minimum while no trigger is active
+    idle_count: int | None = None  # to which a ScaledObject goes while no trigger is active
     last_applied: str | None = None  # its manifest; kept only if it has no labels, as then an apply may erase ours
     deletes_volumes: bool = False
     job_times: JobTimes | None = None
@@ -102,6 +102,11 @@ class KubeObject:
     def is_switch(self) -> bool:
         """Whether it is only on or off, as a CronJob is, and has no count."""
         return self.paths[0].is_switch
+
+    @property
+    def idles(self) -> bool:
+        """Whether it goes below its minimum."""
+        return self.idle_count is not None
 
     def count(self, values: Values) -> int:
         """An absent count is what the object's controller takes it for."""
@@ -170,7 +175,7 @@ def read_object(kind: Kind, data: JsonObject, replicas: FieldPath = REPLICAS) ->
         scales_version=scaled_version,
         reads_metrics=bool(scaled) and condition(data, "ScalingActive" if kind == HPA else "Ready").status == "True",
         paused_by=_keda_pause(metadata) if kind == SCALED_OBJECT else None,
-        idles=kind == SCALED_OBJECT and value_at(spec, "idleReplicaCount") is not None,
+        idle_count=value_at(spec, "idleReplicaCount") if kind == SCALED_OBJECT else None,
         last_applied=None if metadata.get("labels") else value_at(metadata, "annotations", LAST_APPLIED),
         deletes_volumes="Delete" in (value_at(spec, *_RETENTION), value_at(spec, *_RABBITMQ_OVERRIDE, *_RETENTION)),
         job_times=_job_times(data) if kind == CRON_JOB else None,
