@@ -10,7 +10,7 @@ install_into = $(if $(UV),$(UV) pip install --python $(1),$(1)/bin/python -m pip
 # The pip that comes with Python 3.11 takes more than twice as long.
 NEW_PIP := --constraint requirements/dev.txt pip
 
-.PHONY: install test lint schemas fuzz fuzz-parsers soak soak-moves soak-deploys demo bench validate build deploy
+.PHONY: install test lint schemas fuzz fuzz-parsers soak soak-moves soak-deploys soak-savings demo bench validate build deploy
 
 install: .venv/installed
 
@@ -50,6 +50,9 @@ soak-moves: install
 
 soak-deploys: install
 	$(BIN)/python -m testbed.deploys $(if $(STEPS),--steps $(STEPS)) $(if $(SEED),--seed $(SEED))
+
+soak-savings: install
+	$(BIN)/python -m testbed.month $(if $(DAYS),--days $(DAYS)) $(if $(SEED),--seed $(SEED))
 
 demo: install
 	$(BIN)/python -m testbed.demo

@@ -35,13 +35,17 @@ Parameters:
     MinValue: 2
     MaxValue: 1000
   SecretPrefix:
-    Description: Only secrets whose names start with this may be read as kubeconfigs.
+    Description: Only secrets whose names start with this may be read, as kubeconfigs or as notifiers' URLs and keys.
     Type: String
     Default: kubetide/
     AllowedPattern: "[A-Za-z0-9/_+=.@-]+"
     ConstraintDescription: must be the start of a secret's name, with no wildcard
   AssumableRoleArns:
     Description: Roles that a Cluster may name as roleArn, separated by commas. Wildcards work.
+    Type: CommaDelimitedList
+    Default: ""
+  NotifyTopicArns:
+    Description: SNS topics that a Notifier may name besides the alarms' topic, separated by commas. Wildcards work.
     Type: CommaDelimitedList
     Default: ""
   ManageNodes:
@@ -112,6 +116,7 @@ Parameters:
 Conditions:
   HasInstallation: !Not [!Equals [!Ref Installation, ""]]
   HasAssumableRoles: !Not [!Equals [!Join ["", !Ref AssumableRoleArns], ""]]
+  HasNotifyTopics: !Not [!Equals [!Join ["", !Ref NotifyTopicArns], ""]]
   ManagesNodes: !Equals [!Ref ManageNodes, "true"]
   ManagesDatabases: !Equals [!Ref ManageDatabases, "true"]
   HasVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
@@ -162,6 +167,7 @@ Resources:
         Variables:
           KUBETIDE_TABLE: !Ref Table
           KUBETIDE_QUEUE_URL: !Ref Queue
+          KUBETIDE_NOTIFICATIONS_QUEUE_URL: !Ref NotifyQueue
       # The next tick is the retry. By default Scheduler would keep an event for a day, and Lambda for six hours.
       EventInvokeConfig: {MaximumEventAgeInSeconds: 60, MaximumRetryAttempts: 0}
       Events:
@@ -185,6 +191,7 @@ Resources:
       Environment:
         Variables:
           KUBETIDE_TABLE: !Ref Table
+          KUBETIDE_NOTIFICATIONS_QUEUE_URL: !Ref NotifyQueue
       Events:
         Work:
           Type: SQS
@@ -194,10 +201,31 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig: {MaximumConcurrency: !Ref MaxConcurrentClusters}
 
+  Notify:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Sends what waits for one notifier
+      CodeUri: functions/notify
+      Role: !GetAtt NotifyRole.Arn
+      Timeout: 45 # a turn stops itself at 20 s, and its last message may take 10
+      Environment:
+        Variables:
+          KUBETIDE_TABLE: !Ref Table
+      Events:
+        Turns:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt NotifyQueue.Arn
+            BatchSize: 1 # a slow receiver delays no other
+            ScalingConfig: {MaximumConcurrency: 20}
+        Test:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/v1/notifiers/{name}/test"}
+
   ManageFleet:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Clusters, schedules, calendars, placements, overrides and history
+      Description: Clusters, schedules, calendars, notifiers, placements, overrides, history and savings
       CodeUri: functions/manage_fleet
       Role: !GetAtt ManageFleetRole.Arn
       MemorySize: 1024
@@ -270,6 +298,18 @@ Resources:
         DeleteCalendar:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/calendars/{name}"}
+        ListNotifiers:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/notifiers}
+        GetNotifier:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/v1/notifiers/{name}"}
+        PutNotifier:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: PUT, Path: "/v1/notifiers/{name}"}
+        DeleteNotifier:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/v1/notifiers/{name}"}
         ListPlacements:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/placements}
@@ -297,6 +337,9 @@ Resources:
         History:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/history}
+        Savings:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /v1/savings}
 
   EditTaints:
     Type: AWS::Serverless::Function
@@ -461,6 +504,15 @@ Resources:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 345600
 
+  # The messages themselves wait in the table, and each tick asks again for them. So this needs no dead-letter queue.
+  NotifyQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      FifoQueue: true
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 50
+      MessageRetentionPeriod: 300
+
   # ---- What each function may do
   #
   # LeadingKeys limits a role to some partitions of the table. A transaction is authorized as its puts and deletes;
@@ -623,22 +675,22 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, cluster, override, taints, placement, state, observed, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, notifier, cluster, override, taints, placement, state, observed, incidents, outbox, meta]
               - Effect: Allow
                 Action: ["dynamodb:PutItem", "dynamodb:DeleteItem"]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, taints, placement, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, taints, placement, incidents, outbox, meta]
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["history#*", "history/*"]
+                    dynamodb:LeadingKeys: ["history#*", "history/*", outbox]
               - Effect: Allow
                 Action: sqs:SendMessage
-                Resource: !GetAtt Queue.Arn
+                Resource: [!GetAtt Queue.Arn, !GetAtt NotifyQueue.Arn]
 
   ScaleClusterRole:
     Type: AWS::IAM::Role
@@ -669,22 +721,71 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, cluster, override, taints, placement, state, progress, observed, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, notifier, cluster, override, taints, placement, state, progress, observed, meta]
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["ledger/*", incidents]
               - Effect: Allow
                 Action: dynamodb:PutItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [state, progress, observed]
+                    dynamodb:LeadingKeys: [state, progress, observed, "ledger/*", incidents, outbox]
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: ["history#*", "history/*"]
+                    dynamodb:LeadingKeys: ["history#*", "history/*", outbox]
               - Effect: Allow
                 Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
                 Resource: !GetAtt Queue.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt NotifyQueue.Arn
+
+  NotifyRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement: [{Effect: Allow, Action: "sts:AssumeRole", Principal: {Service: lambda.amazonaws.com}}]
+      ManagedPolicyArns: [!Ref WriteLogsPolicy]
+      Policies:
+        - PolicyName: own
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [notifier, delivery]
+              - Effect: Allow
+                Action: ["dynamodb:Query", "dynamodb:PutItem", "dynamodb:DeleteItem"]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [outbox, delivery]
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: !Sub arn:${AWS::Partition}:secretsmanager:*:${AWS::AccountId}:secret:${SecretPrefix}*
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: !Ref AlarmTopic
+              - !If
+                - HasNotifyTopics
+                - Effect: Allow
+                  Action: sns:Publish
+                  Resource: !Ref NotifyTopicArns
+                - !Ref AWS::NoValue
+              - Effect: Allow
+                Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
+                Resource: !GetAtt NotifyQueue.Arn
 
   ManageFleetRole:
     Type: AWS::IAM::Role
@@ -713,7 +814,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, cluster, override, taints, placement, state, progress, observed, meta]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, notifier, cluster, override, taints, placement, state, progress, observed, incidents, outbox, delivery, meta]
+              - Effect: Allow
+                Action: dynamodb:Query
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: ["ledger/*"]
               - Effect: Allow
                 Action: ["dynamodb:Query", "dynamodb:BatchWriteItem"]
                 Resource: !GetAtt Table.Arn
@@ -747,7 +854,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringLike:
-                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, cluster, override, taints, placement, state, observed]
+                    dynamodb:LeadingKeys: [schedule, taintschedule, calendar, notifier, cluster, override, taints, placement, state, observed]
               - Effect: Allow
                 Action: dynamodb:BatchWriteItem
                 Resource: !GetAtt Table.Arn
@@ -907,6 +1014,23 @@ Resources:
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions:
         - {Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+      OKActions: [!Ref AlarmTopic]
+
+  NotificationsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A notification has waited for 15 minutes, and is given up after an hour. Run `kubetide get notifiers`, and read Notify's logs.
+      Namespace: kubetide
+      MetricName: OverdueNotifiers
+      Dimensions:
+        - {Name: service, Value: !If [HasInstallation, !Ref Installation, !Ref "AWS::StackName"]}
       Statistic: Maximum
       Period: 300
       EvaluationPeriods: 1

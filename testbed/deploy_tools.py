@@ -3,6 +3,7 @@
 import json
 import secrets
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from subprocess import CompletedProcess
 
@@ -33,7 +34,11 @@ class Release:
             )
         flags = ["--force-conflicts"] if force else []
         manifests = "\n".join(map(json.dumps, objects))
-        return self.plane.kubectl(*tool.split(), *flags, "--validate=false", "-f", "-", stdin=manifests, check=check)
+        run = partial(self.plane.kubectl, *tool.split(), *flags, "--validate=false", "-f", "-", stdin=manifests)
+        # A replace reads the version first, and so fails if a controller writes the status in between.
+        if tool == REPLACE and not (ran := run(check=False)).returncode:
+            return ran
+        return run(check=check)
 
     def roll_back(self, tool: str, revision: int, *, force: bool = False, check: bool = True) -> CompletedProcess[str]:
         return self._helm(tool, force, check, "rollback", self.name, revision)

@@ -20,6 +20,8 @@ _PLAUSIBLE: dict[str, list[Any]] = {
     **dict.fromkeys(("at", "from", "until"), _TIMES),
     "timezone": ["Europe/Berlin", "Australia/Lord_Howe", "Pacific/Kiritimati", "UTC"],
     **{key: ["2027-05-07", "12-24..01-02"] for key in ("dates", "exceptDates", "workingDates")},
+    "by": ["cluster", "label:team"],
+    "month": ["2027-03"],
     "country": ["DE", "US"],
     "subdivision": ["BE", "NY"],
     "namespace": ["shop"],
@@ -56,8 +58,8 @@ def before_call(context: Any, case: Any, kwargs: Any) -> None:
     if path and case.method.upper() != "PUT":  # earlier requests may have deleted or rewritten these
         _send_example("PUT /v1/clusters/{name}")
         _send_example("PUT /v1/schedules/{name}")
-    if case.path.startswith(("/v1/calendars/", "/v1/taintschedules/")):
-        _send_example(f"PUT {case.path}")
+    if case.path.startswith(("/v1/calendars/", "/v1/notifiers/", "/v1/taintschedules/")):
+        _send_example(f"PUT {case.path.removesuffix('/test')}")
     if route in _EXAMPLES and chance.random() < 0.75:
         choices = _PLAUSIBLE | ({"schedule": ["office-hours"]} if "overrides" in route else {})
         case.body = _plausible(case.body, choices, chance)
@@ -83,5 +85,6 @@ def no_failure_of_ours(context: Any, response: Any, case: Any) -> None:
     with Path("statuses").open("a") as tally:
         print(json.dumps([f"{case.method.upper()} {case.path}", response.status_code]), file=tally)
     made_up = case.path.endswith(_REACH_A_CLUSTER) and case.path_parameters["name"] != LIVE_CLUSTER
+    made_up |= case.path.endswith("/test") and case.path_parameters["name"] != "shop"
     if response.status_code >= 500 and not (response.status_code == 502 and made_up):
         raise AssertionError(f"the server answered {response.status_code}")

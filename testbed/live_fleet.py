@@ -13,6 +13,7 @@ def make_live(plane: ControlPlane) -> None:
     boto3.client("secretsmanager").create_secret(
         Name=f"kubetide/{LIVE_CLUSTER}", SecretString=plane.kubeconfig.read_text()
     )
+    boto3.client("sns").create_topic(Name="kubetide-AlarmTopic")
     plane.create(workloads.namespace("shop"))
     plane.create(workloads.deployment("shop", "web", 3))
     plane.create(workloads.stateful_set("shop", "web", 2))

@@ -23,6 +23,7 @@ def create_stack(template: Template | None = None) -> dict[str, str]:
     _create_table(template)
     _create_queue(template, "DeadLetterQueue")
     _create_queue(template, "Queue")
+    _create_queue(template, "NotifyQueue")
     return template.environment("CronTick")
 
 

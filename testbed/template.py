@@ -24,6 +24,7 @@ _ARNS = {
     "AWS::DynamoDB::Table": f"arn:aws:dynamodb:{REGION}:{ACCOUNT}:table/{{}}",
     "AWS::IAM::Role": f"arn:aws:iam::{ACCOUNT}:role/{{}}",
     "AWS::Logs::LogGroup": f"arn:aws:logs:{REGION}:{ACCOUNT}:log-group:{{}}:*",
+    "AWS::SNS::Topic": f"arn:aws:sns:{REGION}:{ACCOUNT}:{{}}",
     "AWS::SQS::Queue": f"arn:aws:sqs:{REGION}:{ACCOUNT}:{{}}",
 }
 
@@ -97,7 +98,8 @@ class Template:
             return self._values[name]
         if self._source["Resources"][name]["Type"] == "AWS::SQS::Queue":
             return f"https://sqs.{REGION}.amazonaws.com/{ACCOUNT}/{self.name(name)}"
-        return self.name(name)
+        is_topic = self._source["Resources"][name]["Type"] == "AWS::SNS::Topic"
+        return self.arn(name) if is_topic else self.name(name)
 
     def _resolve(self, node: Any) -> Any:
         if isinstance(node, list):

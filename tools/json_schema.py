@@ -10,6 +10,7 @@ from pydantic_core import core_schema
 from kubetide.manifests.calendar import Calendar
 from kubetide.manifests.cluster import Cluster, Connection
 from kubetide.manifests.general_pod_autoscaler import GeneralPodAutoscaler
+from kubetide.manifests.notifier import Notifier, NotifierSpec, UrlReceiver, WebhookReceiver
 from kubetide.manifests.schedule import PeriodSpec, ScalingSchedule, WindowSpec
 from kubetide.manifests.taint_schedule import TaintSchedule, TaintScheduleSpec
 from kubetide.manifests.target import TargetSpec
@@ -18,7 +19,7 @@ from kubetide.model import names
 from kubetide.model.base import JsonObject, Model
 from kubetide.providers.kubernetes.nodes.requests import NodeTaintsRequest
 
-MANIFESTS: tuple[type[Model], ...] = (Cluster, Calendar, ScalingSchedule, TaintSchedule, GeneralPodAutoscaler)
+MANIFESTS: tuple[type[Model], ...] = (Cluster, Calendar, ScalingSchedule, TaintSchedule, GeneralPodAutoscaler, Notifier)
 
 _SUBDOMAIN, _LABEL = names.SUBDOMAIN.pattern, names.LABEL_PART.pattern
 TEXT_RULES: dict[object, JsonObject] = {
@@ -31,6 +32,9 @@ TEXT_RULES: dict[object, JsonObject] = {
 # A model takes exactly one form from each of its lists. Fields that go together are joined by "+".
 _FORMS: dict[type, list[str]] = {
     Connection: ["eks kubeconfigSecret context inCluster"],
+    NotifierSpec: ["slack teams webhook sns"],
+    UrlReceiver: ["urlSecret urlEnv"],
+    WebhookReceiver: ["urlSecret urlEnv"],
     TargetSpec: ["kind kinds"],
     TaintScheduleSpec: ["nodes cluster"],
     PeriodSpec: ["schedule start+end from+until dates calendar"],

@@ -37,7 +37,7 @@ _FAILURES = {
     413: "The request is too large.",
     422: "The request is wrong or cannot be met.",
     429: "Too many ticks were asked for. See Retry-After.",
-    502: "A cluster, the store or AWS failed.",
+    502: "A cluster, the store, AWS or a receiver failed.",
 }
 _PATH_RULES = {"name": TEXT_RULES[check_object_name], "namespace": TEXT_RULES[check_namespace], "id": {"minLength": 1}}
 
@@ -63,14 +63,16 @@ def openapi() -> JsonObject:
     schemas = described["$defs"]
 
     # These routes read a manifest as a plain mapping, so that they can report every finding in it.
-    cluster, calendar, scaling, tainting, gpa = (refs[model, "validation"] for model in MANIFESTS)
+    cluster, calendar, scaling, tainting, gpa, notifier = (refs[model, "validation"] for model in MANIFESTS)
     manifests = {"clusters": cluster, "schedules": {"oneOf": [scaling, gpa]}, "taintschedules": tainting}
-    manifests["calendars"] = calendar
+    manifests |= {"calendars": calendar, "notifiers": notifier}
     for request in ("EvaluateRequest", "PreviewRequest"):
         schemas[request]["properties"]["schedule"] = {"oneOf": [scaling, tainting, gpa]}
         schemas[request]["properties"]["calendars"]["items"] = calendar
     schemas["PreviewRequest"]["properties"]["others"]["items"] = manifests["schedules"]
-    schemas["ApplyRequest"]["properties"]["manifests"]["items"] = {"oneOf": [cluster, calendar, scaling, tainting, gpa]}
+    schemas["ApplyRequest"]["properties"]["manifests"]["items"] = {
+        "oneOf": [refs[model, "validation"] for model in MANIFESTS]
+    }
 
     paths: dict[str, JsonObject] = defaultdict(dict)
     for route in routes:
@@ -141,7 +143,7 @@ def _failures(route: Endpoint) -> list[int]:
         404: "{" in route.path or _area(route) == "apply",
         408: route.has_body,
         409: uses_store and route.method != "GET" and _area(route) not in ("spread", "tick"),
-        413: route.method in ("POST", "PUT"),
+        413: route.method in ("POST", "PUT") or _area(route) == "savings",
         422: _area(route) != "healthz",
         429: _area(route) == "tick",
         502: uses_store or _area(route) == "cron",

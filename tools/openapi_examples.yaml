@@ -123,6 +123,17 @@ PUT /v1/calendars/{name}:
 GET /v1/calendars: {}
 GET /v1/calendars/{name}: {path: *the-calendar}
 DELETE /v1/calendars/{name}: {path: *the-calendar}
+PUT /v1/notifiers/{name}:
+  path: &the-notifier {name: shop}
+  body:
+    apiVersion: kubetide.dev/v1
+    kind: Notifier
+    metadata: {name: shop}
+    spec: {namespaces: ["shop-*"], sns: {topicArn: "arn:aws:sns:us-east-1:123456789012:kubetide-AlarmTopic"}}
+POST /v1/notifiers/{name}/test: {path: *the-notifier}
+GET /v1/notifiers: {}
+GET /v1/notifiers/{name}: {path: *the-notifier}
+DELETE /v1/notifiers/{name}: {path: *the-notifier}
 POST /v1/clusters/{name}/taints:
   path: *the-cluster
   body: {specs: ["maintenance:NoSchedule"]}
@@ -142,6 +153,8 @@ POST /v1/clusters/{name}/namespaces/{namespace}/overrides:
   body: *override
 DELETE /v1/clusters/{name}/namespaces/{namespace}/overrides/{id}:
   path: {name: dev-eu, namespace: shop, id: o-0123456789}
+GET /v1/savings:
+  query: {month: "2027-03", by: "label:team"}
 GET /v1/history:
   query: {cluster: dev-eu}
 DELETE /v1/taintschedules/{name}: {path: *the-taint-schedule}

@@ -14,7 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PYTHON_VERSION = "3.13"
-AWS_SERVICES = ("autoscaling", "dynamodb", "eks", "rds", "secretsmanager", "sqs", "sts")
+AWS_SERVICES = ("autoscaling", "dynamodb", "eks", "rds", "secretsmanager", "sns", "sqs", "sts")
 
 _CPUS = ("x86_64", "aarch64")
 _PLATFORMS = ("manylinux2014", "manylinux_2_28", "manylinux_2_34")  # Amazon Linux 2023 has glibc 2.34

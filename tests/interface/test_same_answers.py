@@ -41,7 +41,17 @@ AWKWARD = [
 def comparable(reply):
     """Without what differs between two stores or two callers, or from one second to the next."""
     if isinstance(reply, dict):
-        varying = ("resourceVersion", "updatedBy", "author", "who", "updatedAt", "createdAt")
+        varying = (
+            "resourceVersion",
+            "updatedBy",
+            "author",
+            "who",
+            "updatedAt",
+            "createdAt",
+            "lastDelivery",
+            "lastAttempt",
+        )
+        varying += ("id",) if "notifier" in reply else ()
         varying += () if "desiredReplicas" in reply else ("at",)
         return {key: comparable(each) for key, each in reply.items() if key not in varying}
     if isinstance(reply, list):
@@ -77,7 +87,7 @@ def test_every_route_succeeds_alike_and_within_its_schema(hosts):
             assert status == int(min(responses)), (route, reply)
             schema = responses[str(status)]["content"]["application/json"]["schema"]
             jsonschema.Draft202012Validator(schema | {"components": described["components"]}).validate(reply)
-            overrides[host] = reply.get("id") or overrides.get(host, "")
+            overrides[host] = reply["id"] if "author" in reply else overrides.get(host, "")
             replies.append(comparable(reply))
         if route == "GET /v1/history":  # entries of one instant have no order
             replies = [sorted(map(str, reply["items"])) for reply in replies]

@@ -7,6 +7,7 @@ from copy import deepcopy
 from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
+import boto3
 import pytest
 
 from testbed import workloads
@@ -15,7 +16,7 @@ from testbed.proxy import proxy
 from testbed.template import ACCOUNT, Template, read_template
 from tests.support.deployed import CALLER, as_eks, deploy, store_kubeconfig
 from tests.support.iam import granted
-from tests.support.manifests import ALWAYS, calendar, cluster, schedule, taint_schedule
+from tests.support.manifests import ALWAYS, calendar, cluster, notifier, schedule, taint_schedule
 from tests.support.shop import Shop
 
 FAR_ACCOUNT = "210987654321"
@@ -202,9 +203,22 @@ def hold_a_database_of_another_account(fleet):
         fleet.reconcile("secret")
 
 
+def notify_in_each_way(fleet):
+    """The secret holds no URL, so that message is not sent."""
+    topic = boto3.client("sns").create_topic(Name=fleet.template.name("AlarmTopic"))["TopicArn"]
+    receivers = [notifier("topic", sns={"topicArn": topic}), notifier("chat", slack={"urlSecret": "kubetide/secret"})]
+    lost = schedule("lost", clusters=["secret"], targets=[{"kind": "Deployment", "namespace": "none", "name": "x"}])
+    fleet.request("POST", "/v1/apply", {"manifests": [*receivers, lost]})
+    fleet.minute()
+    assert [each["status"]["waiting"] for each in fleet.request("GET", "/v1/notifiers")["items"]] == [1, 0]
+    fleet.request("GET", "/v1/savings")
+    fleet.request("DELETE", "/v1/notifiers/chat")
+
+
 def test_every_action_that_a_role_is_granted_is_used(fleet, prepared):
     use_every_grant(fleet, prepared)
     hold_a_database_of_another_account(fleet)
+    notify_in_each_way(fleet)
     for function in fleet.template.functions():
         used = {ask.action for who, ask in fleet.asked if who == function}
         assert {

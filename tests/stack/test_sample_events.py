@@ -2,6 +2,7 @@
 
 import json
 
+import boto3
 import pytest
 
 from testbed import workloads
@@ -29,12 +30,19 @@ STORY = [
     "manage_fleet_get_calendar",
     "manage_fleet_list_calendars",
     "manage_fleet_delete_calendar",
+    "manage_fleet_put_notifier",
     "manage_fleet_check",
     "manage_fleet_dry_run_override",
     "manage_fleet_add_override",
     "cron_tick_scheduler",
     "cron_tick_scheduled_event",
     "scale_cluster_message",
+    "notify_message",
+    "manage_fleet_get_notifier",
+    "notify_test",
+    "manage_fleet_list_notifiers",
+    "manage_fleet_delete_notifier",
+    "manage_fleet_savings",
     "manage_fleet_explain",
     "manage_fleet_status",
     "manage_fleet_namespace_status",
@@ -116,11 +124,15 @@ def test_the_samples_that_need_a_store(prepared):
     plane.create({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "steady-1"}})
     with deploy(TEMPLATE) as fleet:
         store_kubeconfig("kubetide/prod-eu", prepared[0].kubeconfig)
+        boto3.client("sns").create_topic(Name=TEMPLATE.name("AlarmTopic"))
         for name in STORY:
             event = json.loads(json.dumps(sample(name)).replace("o-0123456789", override))
             bodies[name] = body_of(name, fleet.invoke(function_of(name), event))
-            override = bodies[name].get("id", override)
+            override = bodies[name]["id"] if "add" in name else override
     assert bodies["manage_fleet_check"]["ok"]
+    assert bodies["manage_fleet_get_notifier"]["status"]["lastEvent"] == "override"
+    assert bodies["manage_fleet_list_notifiers"]["items"][0]["status"]["lastEvent"] == "test"
+    assert bodies["manage_fleet_savings"]["withoutRequests"]["names"] == ["prod-eu/shop/Deployment/web"]
     assert bodies["manage_fleet_get_calendar"]["status"]["nextDays"]
     assert [each["to"] for each in bodies["manage_fleet_dry_run_override"]["results"]] == [0]
     assert bodies["cron_tick_scheduler"]["due"] == bodies["cron_tick_scheduled_event"]["due"] == ["prod-eu"]

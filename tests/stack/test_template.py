@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from dataclasses import replace
 
 import pytest
 
@@ -59,6 +60,9 @@ def test_an_operator_may_do_all_but_change_the_registry_and_taints():
         "DELETE /v1/taintschedules/{name}",
         "PUT /v1/calendars/{name}",
         "DELETE /v1/calendars/{name}",
+        "PUT /v1/notifiers/{name}",
+        "DELETE /v1/notifiers/{name}",
+        "POST /v1/notifiers/{name}/test",
         "POST /v1/placements/{name}/rebalance",
         "POST /v1/taints/clusters",
         "POST /v1/clusters/{name}/taints",
@@ -67,12 +71,13 @@ def test_an_operator_may_do_all_but_change_the_registry_and_taints():
 
 
 @pytest.mark.parametrize("function", TEMPLATE.functions())
-def test_only_the_functions_that_reach_clusters_join_the_vpc_or_read_secrets(function):
+def test_only_the_functions_that_reach_clusters_join_the_vpc_and_only_they_and_notify_read_secrets(function):
     template = Template({"SubnetIds": "subnet-1,subnet-2", "SecurityGroupIds": "sg-1"})
     actions = {action for each in statements_of(template, function) for action in listed(each["Action"])}
     reaches = function in REACH_CLUSTERS
     assert ("VpcConfig" in template.properties(function)) == reaches
-    assert ("ec2:CreateNetworkInterface" in actions) == ("secretsmanager:GetSecretValue" in actions) == reaches
+    assert ("ec2:CreateNetworkInterface" in actions) == reaches
+    assert ("secretsmanager:GetSecretValue" in actions) == (reaches or function == "Notify")
     assert "VpcConfig" not in TEMPLATE.properties(function)
 
 
@@ -160,14 +165,14 @@ def test_the_parameters_reach_the_settings(monkeypatch):
     )
     assert rules(TEMPLATE) == AdmissionSettings()
     assert rules(changed) == AdmissionSettings((("sources.knative.dev", "KafkaSource"),), "own", True, 7, ("gpu",))
-    table = TEMPLATE.name("Table")
+    table, notifications = TEMPLATE.name("Table"), TEMPLATE.environment("CronTick")["KUBETIDE_NOTIFICATIONS_QUEUE_URL"]
     for template, expected in (
         (TEMPLATE, Settings(table, installation="kubetide")),
         (changed, Settings(table, installation="blue", resync_minutes=15, protected_namespaces=("a", "b-*"))),
     ):
         for name, value in template.environment("ScaleCluster").items():
             monkeypatch.setenv(name, value)
-        assert Settings.from_environment() == expected
+        assert Settings.from_environment() == replace(expected, notifications_queue_url=notifications)
 
 
 def test_the_layer_keeps_the_data_of_every_aws_service_that_a_function_may_call():

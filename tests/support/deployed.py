@@ -65,6 +65,7 @@ class Deployed:
         self.now += timedelta(minutes=1)
         due = self.invoke("CronTick", sample("cron_tick_scheduler"))["due"]
         self.deliver()
+        self.deliver("Notify")
         return sorted(due)
 
     def reconcile(self, cluster):
@@ -72,15 +73,16 @@ class Deployed:
         record = sample("scale_cluster_message")["Records"][0] | {"body": json.dumps({"cluster": cluster})}
         assert self.invoke("ScaleCluster", {"Records": [record]}) == {"batchItemFailures": []}
 
-    def deliver(self):
-        """What is in the queue."""
-        trigger = self.template.properties("ScaleCluster")["Events"]["Work"]["Properties"]
+    def deliver(self, function="ScaleCluster"):
+        """What is in its queue."""
+        events = self.template.properties(function)["Events"].values()
+        (trigger,) = [each["Properties"] for each in events if each["Type"] == "SQS"]
         sqs = boto3.client("sqs")
         url = sqs.get_queue_url(QueueName=trigger["Queue"].rpartition(":")[2])["QueueUrl"]
         wanted = {"MaxNumberOfMessages": trigger["BatchSize"], "MessageSystemAttributeNames": ["All"]}
         while messages := sqs.receive_message(QueueUrl=url, **wanted).get("Messages"):
             self.messages += [message["Body"] for message in messages]
-            reply = self.invoke("ScaleCluster", {"Records": list(map(_record, messages))})
+            reply = self.invoke(function, {"Records": list(map(_record, messages))})
             assert reply == {"batchItemFailures": []}, self.log.getvalue()[-3000:]
             for message in messages:
                 sqs.delete_message(QueueUrl=url, ReceiptHandle=message["ReceiptHandle"])

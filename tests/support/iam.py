@@ -66,6 +66,8 @@ def asks_for(service, region, operation, params, tags_of=lambda name: ()):
             return [Ask("sqs:SendMessage", f"arn:aws:sqs:{REGION}:{ACCOUNT}:{params['QueueUrl'].rpartition('/')[2]}")]
         case "secretsmanager:GetSecretValue":
             return [Ask(action, f"arn:aws:secretsmanager:{region}:{ACCOUNT}:secret:{params['SecretId']}-AbC123")]
+        case "sns:Publish":
+            return [Ask(action, params["TopicArn"])]
         case "eks:DescribeCluster":
             return [Ask(action, f"arn:aws:eks:{region}:{ACCOUNT}:cluster/{params['name']}")]
         case "sts:AssumeRole":

@@ -42,6 +42,10 @@ def calendar(name="berlin", **spec):
     return {"apiVersion": "kubetide.dev/v1", "kind": "Calendar", "metadata": {"name": name}, "spec": spec}
 
 
+def notifier(name="n", **spec):
+    return {"apiVersion": "kubetide.dev/v1", "kind": "Notifier", "metadata": {"name": name}, "spec": spec}
+
+
 DIVIDED = {"replicaScheduling": {"replicaSchedulingType": "Divided"}}
 TWO_REGIONS = DIVIDED | {"spreadConstraints": [{"spreadByField": "region", "minGroups": 2}]}
 

@@ -14,6 +14,7 @@ _BY_WORD = {
     "vpa": "validate_vpa",
     "spread": "select_spread",
     "taints": "edit_taints",
+    "test": "notify",
 }
 
 

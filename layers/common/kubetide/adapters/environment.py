@@ -82,6 +82,7 @@ SETTINGS: dict[str, Callable[[str], object]] = {
     # state.settings.Settings
     "KUBETIDE_TABLE": str,
     "KUBETIDE_QUEUE_URL": str,
+    "KUBETIDE_NOTIFICATIONS_QUEUE_URL": str,
     "KUBETIDE_DB": str,
     "KUBETIDE_INSTALLATION": _label_value,
     "KUBETIDE_RESYNC_MINUTES": _minutes,

@@ -26,6 +26,7 @@ from kubetide.registry.delete import delete_cluster, delete_schedule
 from kubetide.registry.edit_checks import check_edits
 from kubetide.registry.edits import EditReport, carry_out
 from kubetide.registry.listing import Shown, ShownPage, show, show_page
+from kubetide.registry.notifiers import delete_notifier
 from kubetide.registry.overrides import (
     OverridePage,
     OverrideReply,
@@ -36,6 +37,8 @@ from kubetide.registry.overrides import (
 )
 from kubetide.registry.status import StatusQuery, status_page
 from kubetide.reporting.history import HistoryPage, HistoryQuery, read_history
+from kubetide.reporting.savings.query import SavingsQuery
+from kubetide.reporting.savings.report import SavingsPage
 from kubetide.reporting.status import StatusPage
 from kubetide.state.installation import Installation
 from kubetide.state.records import TAINT_SCHEDULE, StoredOverride, require
@@ -48,7 +51,7 @@ Flag = Annotated[bool, Field(strict=False)]
 
 
 class Manifest(RootModel[JsonObject]):
-    """A Cluster, Calendar, ScalingSchedule, TaintSchedule or GeneralPodAutoscaler manifest."""
+    """A Cluster, Calendar, Notifier, ScalingSchedule, TaintSchedule or GeneralPodAutoscaler manifest."""
 
 
 class ApplyRequest(Model):
@@ -83,6 +86,7 @@ def fleet_router(installation: Installation) -> Routes:
     delete_tainting = partial(delete_schedule, partition=TAINT_SCHEDULE)
     _add_manifest_routes(routes, installation, "taintschedule", delete_tainting, DeleteQuery, deleted=202)
     _add_manifest_routes(routes, installation, "calendar", delete_calendar, DryRunQuery, deleted=200)
+    _add_manifest_routes(routes, installation, "notifier", delete_notifier, DryRunQuery, deleted=200)
     add_placement_routes(routes, installation)
     for scope in ("/v1/clusters/{name}", "/v1/clusters/{name}/namespaces/{namespace}"):
         _add_scoped_routes(routes, installation, scope)
@@ -101,6 +105,13 @@ def fleet_router(installation: Installation) -> Routes:
     def history(call: Call[HistoryQuery]) -> HistoryPage:
         """The changes and failures of the last 30 days, newest first."""
         return read_history(installation.store, call.input, installation.now())
+
+    @routes.endpoint("GET", "/v1/savings", takes=SavingsQuery, gives=SavingsPage)
+    def savings(call: Call[SavingsQuery]) -> SavingsPage:
+        """What was freed, added and removed in a period, as the reconciles have observed it."""
+        from kubetide.registry.savings import read_savings
+
+        return read_savings(installation, call.input, call.deadline)
 
     @routes.endpoint("GET", "/v1/clusters/{name}/explain", takes=WorkloadQuery, gives=Explanation)
     def explain(call: Call[WorkloadQuery]) -> Explanation:

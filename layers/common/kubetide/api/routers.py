@@ -3,6 +3,7 @@
 from kubetide.api.annotations import annotations_router
 from kubetide.api.cron import cron_router
 from kubetide.api.fleet import fleet_router
+from kubetide.api.notifying import notify_router
 from kubetide.api.routing import Routes
 from kubetide.api.spread import spread_router
 from kubetide.api.taints import taints_router
@@ -16,4 +17,5 @@ def all_routers(installation: Installation) -> list[Routes]:
 
 def registry_routers(installation: Installation) -> list[Routes]:
     """Those with a route that uses the store."""
-    return [spread_router(installation.registered_clusters), taints_router(installation), fleet_router(installation)]
+    own = (taints_router, fleet_router, notify_router)
+    return [spread_router(installation.registered_clusters), *(router(installation) for router in own)]

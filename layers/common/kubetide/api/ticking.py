@@ -76,7 +76,8 @@ def run_tick(installation: Installation, deadline: Deadline, *, metrics: bool = 
     done = logged_tick(installation, deadline)
     results = done.report.results
     if metrics:
-        _count(installation, Ticks=1, FailingClusters=done.failing, **_scaled(results))
+        overdue = {} if done.overdue is None else {"OverdueNotifiers": done.overdue}
+        _count(installation, Ticks=1, FailingClusters=done.failing, **_scaled(results), **overdue)
     shown = {
         "results": first_that_fit(results, _BYTES_OF_RESULTS),
         "findings": first_that_fit(done.report.findings, _BYTES_OF_FINDINGS),
@@ -111,6 +112,10 @@ def handle_work(installation: Installation, body: str, context: Any) -> None:
         raise
     _log(done.results, done.findings, done.endings)
     _count(installation, **_scaled(done.results))
+    if done.notified:
+        from kubetide.controller.notifying import queue_for_delivery
+
+        queue_for_delivery(installation, done.notified, "reconcile")
 
 
 def _decisions(installation: Installation, asked: DryRunEvent, deadline: Deadline) -> JsonObject:

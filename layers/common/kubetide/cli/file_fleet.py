@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from kubetide.adapters.connections import connect, local_client
 from kubetide.adapters.errors import AccessError, ClusterError
@@ -17,8 +18,10 @@ from kubetide.controller.job import Job
 from kubetide.controller.reconcile import reconcile
 from kubetide.controller.status import Selection, read_status
 from kubetide.controller.tick import report_of, skipped_on
+from kubetide.cron.spans import MINUTE
 from kubetide.manifests.batch import Checked
 from kubetide.manifests.dependencies import DEPENDENCY_CODES
+from kubetide.manifests.prices import Prices
 from kubetide.model.errors import NotFoundError
 from kubetide.model.findings import Finding, error, errors_in
 from kubetide.model.text import did_you_mean, quote
@@ -27,6 +30,10 @@ from kubetide.policy.schedule import Schedule
 from kubetide.reporting.results import Result, TickReport
 from kubetide.reporting.status import StatusReport, TargetStatus, overall
 from kubetide.state.settings import Settings
+
+if TYPE_CHECKING:
+    from kubetide.reporting.savings.report import SavingsReport
+    from kubetide.reporting.savings.tally import SavingsTally
 
 _KINDS = {"schedule": "ScalingSchedule", "taintschedule": "TaintSchedule"}
 _CURRENT = "(current context)"
@@ -92,6 +99,20 @@ class FileFleet:
         return StatusReport.of(
             [StatusReport(state=overall(failures), items=failures), *in_parallel(of_one, self._jobs)]
         )
+
+    def estimate(self, tally: "SavingsTally", since: datetime, until: datetime) -> "SavingsReport":
+        from kubetide.controller.estimate import estimate
+
+        def prices_of(cluster: str) -> Prices:
+            return (self._clusters[cluster].spec.prices if cluster in self._clusters else None) or Prices()
+
+        jobs = [replace(job, at=since) for job in self._jobs if tally.takes(prices_of(job.cluster))]
+        findings = [error("not_estimated", str(each)) for each in self._failures]
+        for each in in_parallel(partial(estimate, minutes=(until - since) // MINUTE), jobs):
+            tally.add(each.cluster, prices_of(each.cluster), each.totals.items(), each.reading.labels)
+            tally.add_unsized(each.cluster, each.reading.unsized)
+            findings += each.findings
+        return tally.report(since, until, findings)
 
     @cached_property
     def _current(self) -> str:

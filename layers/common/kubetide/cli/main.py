@@ -18,6 +18,7 @@ from kubetide.cli.output.ci_logs import CommandFilter
 _MODULES = {
     "tick": "tick",
     "preview": "preview",
+    **dict.fromkeys(("estimate", "savings"), "savings"),
     "validate": "validate",
     "spread": "spread",
     "convert": "convert",
@@ -27,6 +28,7 @@ _MODULES = {
     "status": "status",
     "rebalance": "rebalance",
     **dict.fromkeys(("explain", "check", "history"), "inspect"),
+    "notify": "notify",
     "serve": "serve",
 }
 

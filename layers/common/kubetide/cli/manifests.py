@@ -26,9 +26,8 @@ def read_manifests(sources: Sequence[str]) -> list[FileManifest]:
             raise InvalidError(f"{document.source}:{document.line}: this document has no kind, so it is no manifest")
     ours = [document for document in documents if is_ours(document.data)]
     if not ours:
-        raise InvalidError(
-            f"no ScalingSchedule, TaintSchedule, GeneralPodAutoscaler, Calendar or Cluster in {', '.join(sources)}"
-        )
+        kinds = "ScalingSchedule, TaintSchedule, GeneralPodAutoscaler, Calendar, Notifier or Cluster"
+        raise InvalidError(f"no {kinds} in {', '.join(sources)}")
     if len(ours) < len(documents):
         tell(f"skipped {counted(len(documents) - len(ours), 'document')} of other kinds")
     return list(map(FileManifest, ours, check_together(document.data for document in ours)))

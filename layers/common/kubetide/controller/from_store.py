@@ -5,6 +5,7 @@ from datetime import datetime
 
 from kubetide.adapters.deadline import NO_DEADLINE, Deadline
 from kubetide.adapters.store.base import Store
+from kubetide.controller.aftermath import Aftermath
 from kubetide.controller.due import is_settled, needs_search
 from kubetide.controller.job import Job
 from kubetide.controller.outcome import Outcome
@@ -69,8 +70,17 @@ def reconcile_registered(
         deadline=deadline,
         observations=observations,
     )
+    aftermath = Aftermath(store, configuration, job, state.last_reconcile, installation.settings.resync_minutes)
     recorder = StoreRecorder(
-        store, cluster, record, progress, digest, now, has_schedules=has_schedules, observations=observations
+        store,
+        cluster,
+        record,
+        progress,
+        digest,
+        now,
+        has_schedules=has_schedules,
+        observations=observations,
+        aftermath=aftermath,
     )
     try:
         outcome = reconcile(job, recorder)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from kubetide.adapters.errors import OutOfTimeError
 from kubetide.controller.applying import in_write_order
@@ -17,10 +17,19 @@ from kubetide.policy.progress import Progress
 from kubetide.policy.rivals import OVERLAP, describe_rivals, first_rivals
 from kubetide.policy.states import SETTLED
 from kubetide.providers.base import Problems
+from kubetide.providers.catalog import Providers
 from kubetide.reporting.history import Entry
 from kubetide.reporting.results import Result, latest_results
 from kubetide.state.cluster_state import Holds
 from kubetide.state.placements import Observations
+
+
+class Seen(NamedTuple):
+    """All that a reconcile has learnt. It is large, so it does not outlive the reconcile as the Outcome does."""
+
+    survey: Survey
+    done: FollowUp
+    providers: Providers  # which can still plan, though their cluster is closed
 
 
 @dataclass
@@ -36,6 +45,7 @@ class Outcome:
     endings: list[Entry] = field(default_factory=list)  # of the followed targets that have now settled or failed
     failing: list[Result] = field(default_factory=list)  # those that were written, and have failed since
     observations: Observations | None = None
+    notified: list[str] = field(default_factory=list)  # the notifiers that it has left a message for
 
     @classmethod
     def failed(cls, cluster: str, reason: str) -> Self:

@@ -13,7 +13,7 @@ from kubetide.controller.holdings import Holdings
 from kubetide.controller.job import Job
 from kubetide.controller.observations import after_failure, observations_of
 from kubetide.controller.ordering import apply_in_order
-from kubetide.controller.outcome import Outcome
+from kubetide.controller.outcome import Outcome, Seen
 from kubetide.controller.planning import Task
 from kubetide.controller.survey import observe, survey_of
 from kubetide.model.errors import TooLargeError
@@ -28,24 +28,24 @@ class Recorder(Protocol):
     def record_intent(self, holds: Holds, progress: Progress) -> None:
         """Before the first write, so that nothing is forgotten if the process dies."""
 
-    def record_outcome(self, outcome: Outcome) -> None: ...
+    def record_outcome(self, outcome: Outcome, seen: Seen | None) -> None: ...
 
 
 def reconcile(job: Job, recorder: Recorder | None = None) -> Outcome:
     """A failure of the cluster is in the outcome. Only the recorder's is raised."""
     try:
         with job.reach() as reach:
-            outcome = _observe_plan_and_apply(job, reach, recorder)
+            outcome, seen = _observe_plan_and_apply(job, reach, recorder)
     except (ClusterError, TooLargeError) as failure:
-        outcome = Outcome.failed(job.cluster, failure.message)
+        outcome, seen = Outcome.failed(job.cluster, failure.message), None
         outcome.holds, outcome.stopped_at = job.holds, job.resume_at
         outcome.observations = job.observations and after_failure(job, job.observations, failure)
     if recorder and not job.dry_run:
-        recorder.record_outcome(outcome)
+        recorder.record_outcome(outcome, seen)
     return outcome
 
 
-def _observe_plan_and_apply(job: Job, reach: Reach, recorder: Recorder | None) -> Outcome:
+def _observe_plan_and_apply(job: Job, reach: Reach, recorder: Recorder | None) -> tuple[Outcome, Seen]:
     decider, providers = Decider(job.policy, job.at), Providers(reach)
     survey = survey_of(job, providers, decider, observe(job, providers, decider))
     holdings, follower = Holdings(job.holds, survey.inventory, decider), Follower(job, survey)
@@ -76,4 +76,4 @@ def _observe_plan_and_apply(job: Job, reach: Reach, recorder: Recorder | None) -
             outcome.ran_out_of_time = True
         except ClusterError as failure:  # the writes have landed, so their results must not be lost
             outcome.results += Outcome.failed(job.cluster, failure.message).results
-    return outcome
+    return outcome, Seen(survey, done, providers)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from datetime import datetime
 
 from kubetide.adapters.store.base import ANY_VERSION, Record, RecordChange, Store, StoreError, put
+from kubetide.controller.aftermath import Aftermath
 from kubetide.controller.due import UNDER_WAY, UNFINISHED, UNSETTLED
-from kubetide.controller.outcome import Outcome
+from kubetide.controller.outcome import Outcome, Seen
 from kubetide.model.errors import ConflictError
 from kubetide.model.findings import warning
 from kubetide.model.text import counted
@@ -41,9 +42,10 @@ class StoreRecorder:
         *,
         has_schedules: bool,
         observations: Observations | None = None,
+        aftermath: Aftermath | None = None,
     ) -> None:
         self._store, self._cluster, self._digest, self._now = store, cluster, digest, now
-        self._has_schedules, self._observations = has_schedules, observations
+        self._has_schedules, self._observations, self._aftermath = has_schedules, observations, aftermath
         self._progress = None if progress is None else encode_progress(cluster, progress)[0].body
         self._use(record)
         self._before = self._state
@@ -59,9 +61,11 @@ class StoreRecorder:
             self._state.model_copy(update=update), encode_progress(self._cluster, progress)[0] if progress else None
         )
 
-    def record_outcome(self, outcome: Outcome) -> None:
+    def record_outcome(self, outcome: Outcome, seen: Seen | None = None) -> None:
         failures = outcome.failures[:_MOST_FAILURES_RECORDED]
         self._record_history(outcome, [] if self.is_idle(outcome) else failures)
+        if self._aftermath:  # before the state, so that the cluster stays due if this process dies
+            self._aftermath.record(outcome, seen, self.is_idle(outcome))
         state = self._state_after(outcome, failures)
         with suppress(ConflictError):
             return self._save(state, self._progress_after(outcome), self._observed(outcome))

@@ -35,6 +35,7 @@ class Tick:
     due: list[str]
     failing: int  # clusters that keep failing, failed placements, and records that cannot be read
     endings: list[Entry]
+    overdue: int | None  # notifiers with a message that has waited too long; None if there are no notifiers
 
 
 def tick(
@@ -75,7 +76,18 @@ def tick(
         due,
         failing + sum(each.action == "failed" for each in others),
         [entry for each in outcomes for entry in each.endings],
+        _notify(installation, step.configuration, others, now),
     )
+
+
+def _notify(
+    installation: Installation, configuration: Configuration, results: list[Result], now: datetime
+) -> int | None:
+    if not configuration.notifiers:
+        return None
+    from kubetide.controller.notifying import notify_of_tick
+
+    return notify_of_tick(installation, configuration, results, now)
 
 
 def dry_run_tick(installation: Installation, at: datetime, *, adopt: bool = False) -> TickReport:

@@ -8,9 +8,10 @@ from kubetide.manifests.calendar import read_calendar, unknown_calendars, with_c
 from kubetide.manifests.cluster import Cluster
 from kubetide.manifests.dependencies import dependency_errors
 from kubetide.manifests.general_pod_autoscaler import GPA_KIND
-from kubetide.manifests.kinds import is_calendar, is_cluster, is_schedule, is_taint_schedule, unknown_kind
+from kubetide.manifests.kinds import is_calendar, is_cluster, is_notifier, is_schedule, is_taint_schedule, unknown_kind
 from kubetide.manifests.metadata import ADOPT_ANNOTATION, CLUSTERS_ANNOTATION
 from kubetide.manifests.neighbours import Neighbours
+from kubetide.manifests.notifier import Notifier
 from kubetide.manifests.read_schedule import check_schedule
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import InvalidError
@@ -19,7 +20,7 @@ from kubetide.model.parsing import parse
 from kubetide.model.text import quote
 from kubetide.policy.schedule import Schedule, TaintingSchedule
 
-ManifestKind: TypeAlias = Literal["schedule", "taintschedule", "calendar", "cluster"]
+ManifestKind: TypeAlias = Literal["schedule", "taintschedule", "calendar", "notifier", "cluster"]
 _HERE = "in these files"
 
 
@@ -34,6 +35,7 @@ class Checked(NamedTuple):
     cluster: Cluster | None = None
     taint_schedule: TaintingSchedule | None = None
     calendar: CalendarDays | None = None
+    notifier: Notifier | None = None
 
     @property
     def any_schedule(self) -> Schedule | None:
@@ -91,14 +93,17 @@ def _check(data: JsonObject) -> Checked:
     metadata = data.get("metadata")
     written = metadata.get("name") if isinstance(metadata, dict) else None
     name = written if isinstance(written, str) else ""
-    if not (is_cluster(data) or is_calendar(data)):
+    if not (is_cluster(data) or is_calendar(data) or is_notifier(data)):
         return Checked("schedule", name, data, [unknown_kind(data)], schedule=Schedule(name, None))
+    kind: ManifestKind = data["kind"].lower()
     try:
         if is_calendar(data):
-            return Checked("calendar", name, data, [], calendar=read_calendar(data))
-        return Checked("cluster", name, data, [], cluster=parse(Cluster, data))
+            return Checked(kind, name, data, [], calendar=read_calendar(data))
+        if is_notifier(data):
+            return Checked(kind, name, data, [], notifier=parse(Notifier, data))
+        return Checked(kind, name, data, [], cluster=parse(Cluster, data))
     except InvalidError as failure:
-        return Checked("calendar" if is_calendar(data) else "cluster", name, data, failure.findings)
+        return Checked(kind, name, data, failure.findings)
 
 
 def placed_on(manifest: JsonObject, clusters: Sequence[str]) -> JsonObject:

@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from kubetide.manifests.amounts import Duration, lasting
 from kubetide.manifests.metadata import Metadata
+from kubetide.manifests.prices import Prices
 from kubetide.model.base import JsonObject, Model, Replicas
 from kubetide.model.taint import Taint
 
@@ -77,6 +78,7 @@ class ClusterSpec(Model):
     max_override: Annotated[Duration, lasting(60, timedelta(days=3660))] | None = Field(
         default=None, description="How long an override may last."
     )
+    prices: Prices | None = Field(default=None, description="For `savings` and `estimate`.")
 
 
 class Cluster(Model):

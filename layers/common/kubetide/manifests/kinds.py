@@ -7,7 +7,7 @@ from kubetide.model.parsing import describe, parse
 from kubetide.model.text import did_you_mean
 
 _SCHEDULE_KINDS = ("ScalingSchedule", "GeneralPodAutoscaler")
-_KINDS = ("ScalingSchedule", "TaintSchedule", "Calendar", "Cluster")
+_KINDS = ("ScalingSchedule", "TaintSchedule", "Calendar", "Notifier", "Cluster")
 
 
 def is_schedule(data: object) -> bool:
@@ -33,10 +33,15 @@ def is_calendar(data: object) -> bool:
     return isinstance(data, dict) and is_ours(data) and data.get("kind") == "Calendar"
 
 
+def is_notifier(data: object) -> bool:
+    return isinstance(data, dict) and is_ours(data) and data.get("kind") == "Notifier"
+
+
 def check_manifest(data: object) -> list[Finding]:
     # Imported here so that checking other documents does not load the cron rules.
     from kubetide.manifests.calendar import Calendar
     from kubetide.manifests.cluster import Cluster
+    from kubetide.manifests.notifier import Notifier
     from kubetide.manifests.read_schedule import check_schedule
     from kubetide.manifests.taint_schedule import check_taint_schedule
 
@@ -44,10 +49,10 @@ def check_manifest(data: object) -> list[Finding]:
         return check_schedule(data)[1]
     if is_taint_schedule(data):
         return check_taint_schedule(data)[1]
-    if not (is_cluster(data) or is_calendar(data)):
+    if not (is_cluster(data) or is_calendar(data) or is_notifier(data)):
         return [unknown_kind(data)]
     try:
-        parse(Cluster if is_cluster(data) else Calendar, data)
+        parse(Cluster if is_cluster(data) else Calendar if is_calendar(data) else Notifier, data)
     except InvalidError as failure:
         return failure.findings
     return []

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from kubetide.policy.targets import Kind, Marks
+from kubetide.policy.usage import Usage
 
 
 class Key(NamedTuple):
@@ -103,6 +104,10 @@ class Observed(ABC):
 
     def undoing(self, at: datetime) -> object:
         """The body of a Write that ends a half-done change, for when it is to be left alone. None if there is none."""
+        return None
+
+    def usage(self) -> Usage | None:
+        """For the savings. None if it has nothing that lasts to count. Raises ValueError as `baseline` does."""
         return None
 
     @abstractmethod

@@ -36,7 +36,7 @@ class Plan:
     reason: str
     schedule: str | None = None
     who: str | None = None
-    drift: bool = False
+    drifted_by: str | None = None  # who had changed it, if this sets that back
     writes: tuple[Write, ...] = ()  # in the order in which they have to be made
     warnings: tuple[Finding, ...] = ()
     field: str | None = None  # set if `before` and `after` are the minimum of an autoscaler or a group
@@ -46,3 +46,7 @@ class Plan:
     waits_for: Literal["dependency", "guard", "time", "work", "drain", "placement"] | None = None
     needs_closer_look: bool = False  # it assumes something that only `look_closer` reads
     may_pass: bool = False  # it was not written, for a cause that may end by itself
+
+    @property
+    def drift(self) -> bool:
+        return self.drifted_by is not None

@@ -22,6 +22,7 @@ from kubetide.registry.calendars import calendar_deletion
 from kubetide.registry.delete import cluster_deletion, schedule_deletion, why_cluster_must_stay
 from kubetide.registry.edit_checks import check_edits
 from kubetide.registry.edits import Edit, Edited, EditReport, carry_out
+from kubetide.registry.notifiers import notifier_deletion
 from kubetide.registry.overrides import shortened_for
 from kubetide.state.cluster_state import holds_in, read_state
 from kubetide.state.clusters import without_timed_taints
@@ -29,15 +30,15 @@ from kubetide.state.installation import Installation
 from kubetide.state.records import (
     CALENDAR,
     CLUSTER,
+    NOTIFIER,
     SCHEDULE,
     STATE,
     TAINT_SCHEDULE,
     ClusterState,
     StoredManifest,
-    decode,
+    check_format,
     decode_or_none,
     encode,
-    is_from_later_release,
 )
 
 _CHEAPER_TO_SCAN = 20
@@ -101,6 +102,11 @@ def check_for_store(installation: Installation, checked: Checked) -> list[Findin
         if connection.context or connection.in_cluster:
             fix = "context and inCluster work only in the CLI and `serve`; on AWS use eks or kubeconfigSecret"
             findings.append(error("invalid", fix, "spec.connection"))
+    if checked.notifier and not installation.allow_local:
+        spec = checked.notifier.spec
+        if (spec.url_receiver and spec.url_receiver.url_env) or (spec.webhook and spec.webhook.key_env):
+            fix = "the stack sets no KUBETIDE_NOTIFY_ variable; on AWS use urlSecret and keySecret"
+            findings.append(warning("no_variable", fix, f"spec.{spec.receiver_kind}"))
     return findings
 
 
@@ -114,7 +120,7 @@ def edits_for(
 ) -> list[Edit]:
     """One for each manifest, in order, and then one for each object that is pruned."""
     applied = {(each.kind, each.name) for each in checked}
-    referred = {(CLUSTER, name) for each in checked if each.any_schedule for name in each.any_schedule.clusters}
+    referred = {(CLUSTER, name) for each in checked for name in _named_clusters(each)}
     states = {(STATE, each.name) for each in checked if each.kind == CLUSTER}
     stored = _read_stored(installation.store, applied | referred | states, everything=prune)
     unregistered = referred - applied - set(stored)
@@ -129,7 +135,7 @@ def _read_stored(store: Store, keys: set[tuple[str, str]], *, everything: bool) 
     if everything or len(keys) > _CHEAPER_TO_SCAN:
         return {
             (part, each.key): each
-            for part in (SCHEDULE, TAINT_SCHEDULE, CLUSTER, CALENDAR, STATE)
+            for part in (SCHEDULE, TAINT_SCHEDULE, CLUSTER, CALENDAR, NOTIFIER, STATE)
             for each in store.scan(part)
         }
     return {key: record for key in keys if (record := store.get(*key))}
@@ -182,9 +188,14 @@ def _check_aws_stays(before: StoredManifest, cluster: Cluster, state: Record | N
         )
 
 
+def _named_clusters(checked: Checked) -> Sequence[str]:
+    if checked.notifier:
+        return checked.notifier.spec.clusters or ()
+    return checked.any_schedule.clusters if checked.any_schedule else ()
+
+
 def _unknown_clusters(checked: Checked, unregistered: set[tuple[str, str]]) -> list[Finding]:
-    schedule = checked.any_schedule
-    names = [name for name in schedule.clusters if (CLUSTER, name) in unregistered] if schedule else []
+    names = [name for name in _named_clusters(checked) if (CLUSTER, name) in unregistered]
     subjects = [f"the cluster {quote(name)} is" for name in names[:_MOST_UNKNOWN_CLUSTERS_NAMED]]
     if len(names) > len(subjects):
         subjects[-1] = f"{len(names) - len(subjects) + 1:,} more clusters are"
@@ -195,8 +206,8 @@ def _unknown_clusters(checked: Checked, unregistered: set[tuple[str, str]]) -> l
 
 
 def _check_version(checked: Checked, record: Record | None) -> None:
-    if record and is_from_later_release(record):
-        decode(StoredManifest, record)  # raises, since writing over it would lose what this release cannot read
+    if record:
+        check_format(record)  # since writing over it would lose what this release cannot read
     wanted = checked.data["metadata"].get("resourceVersion")
     # Digits alone are the version that a GeneralPodAutoscaler had in the cluster that it was saved from.
     from_kubernetes = checked.data["kind"] == GPA_KIND and str(wanted).isdigit()
@@ -223,6 +234,8 @@ def _pruned(
             continue
         if record.partition == CALENDAR:
             yield calendar_deletion(record)
+        elif record.partition == NOTIFIER:
+            yield notifier_deletion(installation.store, record)
         elif record.partition != CLUSTER:
             yield schedule_deletion(installation, record, who=who, orphan=False)
         elif why := why_cluster_must_stay(installation.store, record.key, state := everything.get((STATE, record.key))):

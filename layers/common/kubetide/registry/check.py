@@ -18,6 +18,7 @@ from kubetide.policy.decision import Decider, Policy
 from kubetide.policy.targets import Kind
 from kubetide.providers.base import Caveat, Permission
 from kubetide.providers.catalog import Providers
+from kubetide.registry.notifiers import problems_of
 from kubetide.state.cluster_state import read_state
 from kubetide.state.installation import Installation
 from kubetide.state.records import STATE
@@ -49,6 +50,10 @@ def check_cluster(installation: Installation, cluster: str, deadline: Deadline) 
         detail = state.last_error or "no failure"
         # Programs know it by this name.
         checks.append(Check(name="last pass", ok=not state.last_error, required=False, detail=detail))
+    for name, notifier in installation.configuration().notifiers_on(cluster).items():
+        problem = next(problems_of(installation, notifier), None)
+        detail = problem or f"no failure is known; `kubetide notify test {name}` sends a message"
+        checks.append(Check(name=f"notifier {name}", ok=not problem, required=False, detail=detail))
     return CheckReport(cluster=cluster, ok=all(each.ok or not each.required for each in checks), checks=checks)
 
 

@@ -8,7 +8,7 @@ from itertools import islice, tee
 
 from pydantic import Field
 
-from kubetide.adapters.store.base import Record
+from kubetide.adapters.store.base import Record, Store
 from kubetide.manifests.cluster_matching import Placer, why_skipped
 from kubetide.manifests.evaluation import Change, Holiday, holidays_among
 from kubetide.manifests.metadata import API_VERSION
@@ -21,15 +21,19 @@ from kubetide.policy.progress import Progress, ScheduleState
 from kubetide.policy.schedule import TaintingSchedule
 from kubetide.policy.states import State, worst
 from kubetide.registry.fleet_state import fleet_state
+from kubetide.registry.notifiers import deliveries_of
+from kubetide.reporting.notifications.outbox import waiting_for
 from kubetide.state.calendars import stored_calendars
 from kubetide.state.cluster_state import held_for, read_state, read_states
 from kubetide.state.clusters import effective_manifest, read_cluster, with_timed_taints
 from kubetide.state.configuration import Configuration, read_stored_schedule
 from kubetide.state.installation import Installation
+from kubetide.state.notifiers import read_notifier
 from kubetide.state.progress import decode_progress
 from kubetide.state.records import (
     CALENDAR,
     CLUSTER,
+    NOTIFIER,
     PROGRESS,
     STATE,
     TIMED_TAINTS,
@@ -64,6 +68,14 @@ class ClusterStatus(ManifestStatus):
 class CalendarStatus(ManifestStatus):
     used_by: list[str] = Field(description="The first 20 schedules that name it.")
     next_days: list[Holiday] = Field(description="Its first 20 days in the year from today, in UTC.")
+
+
+class NotifierStatus(ManifestStatus):
+    last_delivery: Instant | None
+    last_event: str | None = Field(description="Of that delivery.")
+    last_attempt: Instant | None
+    waiting: int = Field(description="Messages that are still to be delivered.")
+    lost: int = Field(description="Messages that were given up after an hour, since the notifier was made.")
 
 
 class ScheduleStatus(ManifestStatus):
@@ -111,6 +123,8 @@ def show(installation: Installation, record: Record, findings: list[Finding] | N
         shown = _show_cluster(record, *others, now=installation.now())
     elif record.partition == CALENDAR:
         shown = _show_calendar(record, installation.configuration(), installation.now().date())
+    elif record.partition == NOTIFIER:
+        shown = _show_notifier(installation.store, record)
     else:
         shown = _schedule_shower(installation, names_clusters=True)(record)
     if findings:
@@ -128,6 +142,8 @@ def show_page(installation: Installation, partition: str, query: PageQuery) -> S
     elif partition == CALENDAR:
         configuration, today = installation.configuration(), installation.now().date()
         shown = (_show_calendar(record, configuration, today) for record in records)
+    elif partition == NOTIFIER:
+        shown = (_show_notifier(store, record) for record in records)
     else:
         shower = _schedule_shower(installation)
         shown = (shower(record) for record in records)
@@ -165,6 +181,17 @@ def _show_calendar(record: Record, configuration: Configuration, today: date) ->
         next_days=days[:_MOST_NAMES],
     )
     return _shown(record, "Calendar", stored.manifest if stored else {}, stored, status)
+
+
+def _show_notifier(store: Store, record: Record) -> Shown:
+    stored, known = decode_or_none(StoredManifest, record), deliveries_of(store, record.key)
+    fields = {name: value for name, value in known if name in NotifierStatus.model_fields}
+    try:
+        read_notifier(record)
+    except UnreadableRecordError as failure:
+        fields["last_error"] = failure.message
+    status = NotifierStatus(**fields, waiting=sum(each.notice.count for each in waiting_for(store, record.key)))
+    return _shown(record, "Notifier", stored.manifest if stored else {}, stored, status)
 
 
 def _schedule_shower(installation: Installation, *, names_clusters: bool = False) -> Callable[[Record], Shown]:

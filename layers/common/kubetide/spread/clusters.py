@@ -54,6 +54,7 @@ class KubetideClusterSpec(_Traits):
     aws: JsonObject | None = Field(default=None, description="Not used by selection.")
     protected: bool = Field(default=False, description="Not used by selection.")
     max_override: str | None = Field(default=None, description="Not used by selection.")
+    prices: JsonObject | None = Field(default=None, description="Not used by selection.")
 
 
 class KarmadaClusterSpec(_Traits):

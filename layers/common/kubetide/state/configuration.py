@@ -13,9 +13,11 @@ from kubetide.cron.days import CalendarDays
 from kubetide.manifests.calendar import with_calendars
 from kubetide.manifests.cluster import Cluster, Connection
 from kubetide.manifests.cluster_matching import Placer, choice_of
+from kubetide.manifests.notifier import Notifier
 from kubetide.manifests.read_schedule import read_schedule
 from kubetide.model.findings import error
 from kubetide.model.text import digest_of
+from kubetide.policy.bedtime import ending_soon
 from kubetide.policy.decision import Policy
 from kubetide.policy.graph import NO_GRAPH, Graph, graph_of
 from kubetide.policy.leads import BegunLeads
@@ -25,12 +27,14 @@ from kubetide.spread.clusters import SpreadCluster
 from kubetide.state.calendars import read_stored_calendar
 from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, held_for
 from kubetide.state.clusters import read_cluster
+from kubetide.state.notifiers import read_notifier
 from kubetide.state.overrides import as_override, bounded, why_ignored
 from kubetide.state.placed import Placements
 from kubetide.state.placements import StoredShares, decode_shares
 from kubetide.state.records import (
     CALENDAR,
     CLUSTER,
+    NOTIFIER,
     OVERRIDE,
     PLACEMENT,
     SCHEDULE,
@@ -86,6 +90,7 @@ _READERS: dict[str, Callable[[Record], Any]] = {
     SCHEDULE: read_stored_schedule,
     CLUSTER: read_cluster,
     CALENDAR: read_stored_calendar,
+    NOTIFIER: read_notifier,
     OVERRIDE: partial(decode, StoredOverride),
     TAINT_SCHEDULE: read_stored_schedule,
     TIMED_TAINTS: decode_timed_taints,
@@ -110,6 +115,7 @@ class Configuration:
                 values[partition][key] = value
         self.clusters, self._shares = values[CLUSTER], values[PLACEMENT]
         self.calendars: dict[str, CalendarDays] = values[CALENDAR]
+        self.notifiers: dict[str, Notifier] = values[NOTIFIER]
         for partition in (SCHEDULE, TAINT_SCHEDULE):
             values[partition] = {key: self._dated(partition, key, each) for key, each in values[partition].items()}
         for override in values[OVERRIDE].values():
@@ -191,6 +197,9 @@ class Configuration:
     def users_of(self, calendar: str) -> list[str]:
         tainting = (each for name, each in self.tainting.schedules.items() if name not in self.tainting.deleting)
         return sorted(each.name for each in (*self.schedules, *tainting) if calendar in each.calendars)
+
+    def notifiers_on(self, cluster: str) -> dict[str, Notifier]:
+        return {name: each for name, each in self.notifiers.items() if each.spec.covers_cluster(self.clusters[cluster])}
 
     def taints_of(self, cluster: str) -> Tainted:
         return (self.tainting.timed.get(cluster) or StoredTimedTaints()).beside(self.clusters[cluster].spec.taints)
@@ -302,7 +311,12 @@ class Configuration:
                 f"{placed.digest() if placed else self.version(SCHEDULE, schedule.name)} {schedule.verdict(at).desired}"
             )
 
+        @cache
+        def group_ending(group: int) -> list[str]:
+            return list(ending_soon(self._groups[group], (), at))
+
         leads = BegunLeads(at)
+        warned = [each.spec for each in self.notifiers.values() if "sleepSoon" in each.spec.events]
 
         def parts(cluster: str) -> Iterator[str]:
             yield self.version(CLUSTER, cluster)
@@ -313,6 +327,9 @@ class Configuration:
             yield from leads.of(self.graph_on(cluster), self._overrides.get(cluster, ()))
             yield from (each.digest() for each in self.placements.letting_go(cluster))
             yield from self.tainting.digest_parts(cluster, at)
+            if warned and any(each.covers_cluster(self.clusters[cluster]) for each in warned):
+                yield from sorted(chain.from_iterable(map(group_ending, self._groups_of.get(cluster, ()))))
+                yield from ending_soon((), self._overrides.get(cluster, ()), at)
 
         return {cluster: digest_of(parts(cluster)) for cluster in clusters}
 

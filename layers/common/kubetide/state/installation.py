@@ -36,6 +36,7 @@ class Installation:
         self._settings, self._kubeconfig = settings, kubeconfig
         self.allow_local, self.now = allow_local, now
         self.tick_soon: Callable[[], None] = lambda: None  # set by a host that ticks by itself
+        self.send_soon: Callable[[], None] = lambda: None  # and by one that sends notifications by itself
         self._lock = threading.Lock()
         self._cached: tuple[str | None, Configuration | None] = (None, None)
         self._observations: dict[str, Observations] = {}

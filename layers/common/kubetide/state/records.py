@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 SCHEDULE, CLUSTER, OVERRIDE, STATE, PROGRESS = "schedule", "cluster", "override", "state", "progress"
 TAINT_SCHEDULE, TIMED_TAINTS, PLACEMENT, OBSERVED = "taintschedule", "taints", "placement", "observed"
-CALENDAR = "calendar"
+CALENDAR, NOTIFIER, INCIDENTS, OUTBOX, DELIVERY = "calendar", "notifier", "incidents", "outbox", "delivery"
 _GENERATION = ("meta", "generation")
 
 
@@ -42,7 +42,7 @@ class Stored(Model):
 
 
 class StoredManifest(Stored):
-    """A schedule, a TaintSchedule, a calendar or a cluster, under its name."""
+    """A schedule, a TaintSchedule, a calendar, a notifier or a cluster, under its name."""
 
     manifest: JsonObject
     set_name: str | None = Field(default=None, alias="set")
@@ -93,14 +93,23 @@ def encode(partition: str, key: str, body: Model, expires: int | None = None) ->
 
 
 def decode(model: type[M], record: Record) -> M:
-    what = f"the stored {record.partition} {quote(record.key)}"
-    if is_from_later_release(record):
-        raise UnreadableRecordError(f"{what} has format {record.format}, from a later release; upgrade kubetide")
+    check_format(record)
     try:
         # A manifest lies one level deeper in its record than in its request.
         return parse(model, load_json(record.body.encode(errors="replace"), MAX_NESTING + 1))
     except KubetideError as failure:
-        raise UnreadableRecordError(f"{what} is corrupt ({failure.message}); apply it again or delete it") from None
+        fix = "apply it again or delete it"
+        raise UnreadableRecordError(f"{_named(record)} is corrupt ({failure.message}); {fix}") from None
+
+
+def check_format(record: Record) -> None:
+    if is_from_later_release(record):
+        fix = "from a later release; upgrade kubetide"
+        raise UnreadableRecordError(f"{_named(record)} has format {record.format}, {fix}")
+
+
+def _named(record: Record) -> str:
+    return f"the stored {record.partition} {quote(record.key)}"
 
 
 def decode_or_none(model: type[M], record: Record | None) -> M | None:

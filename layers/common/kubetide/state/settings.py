@@ -16,6 +16,7 @@ class Settings:
     resync_minutes: int = 5
     protected_namespaces: tuple[str, ...] = PROTECTED_NAMESPACES
     extra_protected_namespaces: tuple[str, ...] = ()
+    notifications_queue_url: str | None = None
 
     @property
     def all_protected_namespaces(self) -> tuple[str, ...]:

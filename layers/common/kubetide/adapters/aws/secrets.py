@@ -1,4 +1,4 @@
-"""A kubeconfig in Secrets Manager."""
+"""Secrets Manager, and a kubeconfig in it."""
 
 import re
 from dataclasses import replace
@@ -24,9 +24,12 @@ def secret_access(secret_id: str) -> Access:
     return replace(first, credential=credential)
 
 
-def _read(secret_id: str) -> Access:
-    source = f"the secret {quote(secret_id)}"
+def read_secret(secret_id: str) -> bytes:
     arn = _REGION_IN_ARN.match(secret_id)
-    with aws_failures(f"read {source}"):
+    with aws_failures(f"read the secret {quote(secret_id)}"):
         secret = aws_client("secretsmanager", arn[1] if arn else None).get_secret_value(SecretId=secret_id)
-    return stored_access(secret.get("SecretBinary") or secret.get("SecretString", "").encode(), source)
+    return bytes(secret.get("SecretBinary") or secret.get("SecretString", "").encode())
+
+
+def _read(secret_id: str) -> Access:
+    return stored_access(read_secret(secret_id), f"the secret {quote(secret_id)}")

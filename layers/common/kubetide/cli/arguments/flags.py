@@ -9,7 +9,17 @@ from kubetide.cli.arguments.help import CommandWithHelp
 from kubetide.model.text import quote
 
 # Two values may be meant as "both", and only the last would count. Other flags may be overridden, as in kubectl.
-_ONE_TARGET = {"--cluster", "--context", "--namespace", "--region", "--schedule", "--selector", "--set"}
+_ONE_TARGET = {
+    "--by",
+    "--cluster",
+    "--context",
+    "--month",
+    "--namespace",
+    "--region",
+    "--schedule",
+    "--selector",
+    "--set",
+}
 # An unset shell variable must not choose the current cluster or the current time.
 _NOT_EMPTY = {"--at", "--context", "--for", "--kubeconfig", "--region", "--until"}
 

@@ -11,7 +11,10 @@ _PLACEHOLDERS = {
     **dict.fromkeys(("--baseline", "--days", "--limit", "--port", "--replicas"), "N"),
     **dict.fromkeys(("--at", "--from", "--until"), "TIME"),
     **dict.fromkeys(("--allow-host", "--host"), "HOST"),
+    "--by": "GROUPING",
+    "--currency": "CODE",
     "--endpoint": "URL",
+    "--month": "MONTH",
     **dict.fromkeys(("--for", "--timeout"), "DURATION"),
     "--include-resources": "KIND,...",
     "--reason": "TEXT",
@@ -22,6 +25,8 @@ _PLACEHOLDERS = {
 _EXAMPLES = {
     "tick": ("-f office-hours.yaml --dry-run --at 2027-03-01T21:00", "-f office-hours.yaml --context dev --wait"),
     "preview": ("-f office-hours.yaml --from 2027-03-01 --days 14",),
+    "estimate": ("-f office-hours.yaml", "-f office-hours.yaml --days 31 --by label:team"),
+    "savings": ("--month 2027-03 --by label:team -o csv", "--since 7d --by cluster"),
     "validate": ("office-hours.yaml", "manifests/ --strict -o github"),
     "spread": ("-f clusters.yaml -f two-regions.yaml --replicas 9",),
     "convert": ("kube-green.yaml --cluster dev-eu",),
@@ -42,6 +47,7 @@ _EXAMPLES = {
     "explain": ("deployment/web --cluster dev-eu -n shop",),
     "check": ("dev-eu",),
     "history": ("--cluster dev-eu --since 12h",),
+    "notify": ("test shop",),
     "serve": ("--tick --port 8080",),
 }
 

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+import typer
+
 from kubetide.cli.client.api import Api, local_installation, path_of
+from kubetide.cli.client.sending import send_at_the_end
 from kubetide.model.base import JsonObject
 from kubetide.model.errors import KubetideError
 from kubetide.model.limits import MAX_STATUS_PAGE
@@ -59,7 +62,7 @@ def deletion_status(api: Api, clusters: Mapping[str, Sequence[str]]) -> StatusRe
 
 
 def with_ticks(
-    look: Callable[[], StatusReport], endpoint: str | None, clusters: Sequence[str] | None = None
+    call: typer.Context, look: Callable[[], StatusReport], endpoint: str | None, clusters: Sequence[str] | None = None
 ) -> Callable[[], StatusReport]:
     """Nothing else may be ticking a local store, so a wait reconciles its clusters before each look."""
     if endpoint:
@@ -67,6 +70,7 @@ def with_ticks(
     from kubetide.controller.tick import tick
 
     installation = local_installation()
+    send_at_the_end(call, installation)
 
     def tick_and_look() -> StatusReport:
         tick(installation, everything=True, only=clusters)

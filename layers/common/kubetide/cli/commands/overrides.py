@@ -115,7 +115,7 @@ def _send(
         when = "" if endpoint or timeout else "it counts from the next tick; "
         tell(f"{when}`kubetide delete override {made['id']}` cancels it")
     if timeout:
-        look = with_ticks(partial(fetch_status, api, [cluster], namespace, body["schedule"]), endpoint, [cluster])
+        look = with_ticks(call, partial(fetch_status, api, [cluster], namespace, body["schedule"]), endpoint, [cluster])
         until = parse_time(made["until"])
         report, failure = wait_until_settled(look, min(timeout, until - datetime.now(UTC)))
         if output is Format.TEXT:

@@ -40,7 +40,9 @@ def rebalance(
     else:
         print_data(reply, output)
     if patience:
-        raise exit_with(wait_until_settled(with_ticks(partial(move_status, api, schedule), endpoint), patience)[1])
+        raise exit_with(
+            wait_until_settled(with_ticks(call, partial(move_status, api, schedule), endpoint), patience)[1]
+        )
     tell(
         "dry run: nothing was changed"
         if dry_run

@@ -28,7 +28,7 @@ from kubetide.reporting.results import Result
 
 app = typer.Typer()
 
-_KINDS = ("schedule", "taintschedule", "calendar", "cluster", "override", "placement")
+_KINDS = ("schedule", "taintschedule", "calendar", "notifier", "cluster", "override", "placement")
 _KINDS_IN_WORDS = f"{', '.join(_KINDS[:-1])} or {_KINDS[-1]}"
 
 KindArgument: TypeAlias = Annotated[str, typer.Argument(metavar="KIND", help=f"{_KINDS_IN_WORDS}.")]
@@ -53,7 +53,7 @@ def apply(
     endpoint: options.Endpoint = None,
     output: options.Output = Format.TEXT,
 ) -> None:
-    """Store schedules, calendars and clusters. If any has an error, none is stored."""
+    """Store schedules, calendars, notifiers and clusters. If any has an error, none is stored."""
     if prune and not set_name:
         raise typer.BadParameter(
             "it needs --set NAME, and removes only what was applied under it", param_hint="--prune"
@@ -82,7 +82,7 @@ def get(
     endpoint: options.Endpoint = None,
     output: options.Output = Format.TEXT,
 ) -> None:
-    """Show schedules, calendars, clusters, overrides, or the shares of placements."""
+    """Show schedules, calendars, notifiers, clusters, overrides, or the shares of placements."""
     kind, names = _kind_and_names(kind, [name] if name else [])
     if len(names) > 1:
         raise typer.BadParameter(f"give one name, or none to list every {kind}", param_hint="NAME")
@@ -114,33 +114,33 @@ def delete(
     endpoint: options.Endpoint = None,
     output: options.Output = Format.TEXT,
 ) -> None:
-    """Delete schedules, calendars or clusters, or cancel overrides. A schedule's workloads return to baseline."""
+    """Delete what was applied, or cancel overrides. A schedule's workloads return to baseline."""
     kind, names = _kind_and_names(kind, names or [])
     if kind == "placement":
         raise typer.BadParameter("a placement goes with its schedule; delete that", param_hint="KIND")
     if not names:
         raise typer.BadParameter(f"name the {kind} to delete", param_hint="NAME")
-    if kind in ("override", "calendar"):
+    if kind in ("override", "calendar", "notifier"):
         refuse_given(call, "--orphan", because=f"the {kind} has no holds of its own to drop")
     if kind != "schedule":
         refuse_given(call, "--force", *["--wait"] * (kind != "taintschedule"), because="it is for schedules")
     if dry_run:
         refuse_given(call, "--wait", because="a dry run changes nothing to wait for")
     api, patience = open_api(endpoint), timeout_flag(call, wait, timeout)
-    query = {"dryRun": dry_run} | ({} if kind == "calendar" else {"orphan": orphan})
+    query = {"dryRun": dry_run} | ({} if kind in ("calendar", "notifier") else {"orphan": orphan})
     if kind == "schedule":
         clusters = {name: clusters_of(api, name) for name in names} if patience else {}
         together: Query = {**query, "force": force, "also": ",".join(names[1:])}
         _print_edits([api.request("DELETE", path_of("schedules", names[0]), query=together)], output)
         if patience:
-            look = with_ticks(partial(deletion_status, api, clusters), endpoint, list(chain(*clusters.values())))
+            look = with_ticks(call, partial(deletion_status, api, clusters), endpoint, list(chain(*clusters.values())))
             raise exit_with(wait_until_settled(look, patience)[1])
     elif kind != "override":
         for name in names if len(names) > 1 else ():
             api.request("GET", path_of(f"{kind}s", name))  # a typo in the last name must not leave the job half done
         _print_edits([api.request("DELETE", path_of(f"{kind}s", name), query=query) for name in names], output)
         if patience:
-            look = with_ticks(partial(taint_deletion_status, api, names), endpoint)
+            look = with_ticks(call, partial(taint_deletion_status, api, names), endpoint)
             raise exit_with(wait_until_settled(look, patience)[1])
     else:
         _cancel(api, names, output, dry_run=dry_run)

@@ -57,6 +57,7 @@ def _serve(host: str, port: int, guard: "Guard", tls: "Tls | None", kubeconfig: 
     from kubetide.server.front import Front
     from kubetide.server.listening import listen, serve_until_stopped, url_of
     from kubetide.server.routes import served_routers
+    from kubetide.server.sender import sending
     from kubetide.server.storage import describe_store, is_on_the_root_disk, with_a_store
     from kubetide.server.ticker import Ticker
     from kubetide.state.installation import Installation
@@ -78,7 +79,7 @@ def _serve(host: str, port: int, guard: "Guard", tls: "Tls | None", kubeconfig: 
                 tell("warning: a Knative container's disk does not last; set KUBETIDE_TABLE, or mount a volume")
             tell("ticking each minute" if tick else "not ticking until asked: POST /v1/tick, or start with --tick")
             tell(f"listening on {url_of(listener, tls)}")
-            with ticker.each_minute() if tick else nullcontext():
+            with sending(installation), ticker.each_minute() if tick else nullcontext():
                 yield
             tell("stopped")
 

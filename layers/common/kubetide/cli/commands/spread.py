@@ -10,7 +10,7 @@ from kubetide.cli.arguments.flags import refuse_given
 from kubetide.cli.arguments.options import Endpoint, Files, Format, Output
 from kubetide.cli.output.printing import print_data, print_table, tell
 from kubetide.cli.reading.files import Document, read_documents, without_documents
-from kubetide.manifests.kinds import is_calendar, is_ours, is_schedule, is_taint_schedule
+from kubetide.manifests.kinds import is_calendar, is_notifier, is_ours, is_schedule, is_taint_schedule
 from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding
 from kubetide.model.limits import MAX_REPLICAS
@@ -91,7 +91,10 @@ def _sort_out(documents: list[Document]) -> tuple[list[Document], list[Document]
         if (
             kind == "Cluster"
             or is_plain_cluster
-            or (is_ours(data) and not (is_schedule(data) or is_taint_schedule(data) or is_calendar(data)))
+            or (
+                is_ours(data)
+                and not any(each(data) for each in (is_schedule, is_taint_schedule, is_calendar, is_notifier))
+            )
         ):
             clusters.append(document)
         elif kind is None or kind in POLICY_KINDS:

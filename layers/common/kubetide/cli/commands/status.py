@@ -56,7 +56,7 @@ def status(
         look = partial(fetch_status, api, clusters, namespace, schedule)
         if wait and schedule and api.request("GET", path_of("schedules", schedule))["status"]["deleting"]:
             look = partial(deletion_status, api, {schedule: clusters})  # its workloads drop out as they settle
-        look = with_ticks(look, endpoint, clusters) if wait else look
+        look = with_ticks(call, look, endpoint, clusters) if wait else look
     report, failure = wait_until_settled(look, patience) if patience else (look(), None)
     if output is Format.TEXT:
         print_status(report, namespace)

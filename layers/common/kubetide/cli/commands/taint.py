@@ -98,7 +98,7 @@ def taint(
     edit = TaintEdit.parse(specs)  # before any credential plugin asks for a login
     if kind == "cluster":
         body |= {"selector": selector, "region": region} if is_chosen else {}
-        _taint_clusters(endpoint, names, body, edit, output, patience)
+        _taint_clusters(call, endpoint, names, body, edit, output, patience)
         return
     choice = {"nodes": names or None, "selector": selector, "all": every_node, "force": force}
     request = parse(NodeTaintsRequest, body | choice)
@@ -158,6 +158,7 @@ def _taint_through_api(endpoint: str | None, cluster: str, request: NodeTaintsRe
 
 
 def _taint_clusters(
+    call: typer.Context,
     endpoint: str | None,
     names: list[str],
     body: JsonObject,
@@ -188,7 +189,7 @@ def _taint_clusters(
         tell("running replicas stay, since NoSchedule only keeps new placements away; NoExecute moves them")
     if patience:
         look = partial(drain_status, api, [each.cluster for each in clusters], evicts=edit.evicts)
-        raise exit_with(wait_until_settled(with_ticks(look, endpoint), patience)[1])
+        raise exit_with(wait_until_settled(with_ticks(call, look, endpoint), patience)[1])
 
 
 def _show_nodes(report: NodeTaintsReport, output: TaintFormat) -> None:

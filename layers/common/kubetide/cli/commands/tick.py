@@ -12,6 +12,7 @@ from kubetide.cli.arguments.flags import refuse_given
 from kubetide.cli.arguments.options import Format
 from kubetide.cli.arguments.times import clock_from, time_flag
 from kubetide.cli.client.api import local_installation, open_api
+from kubetide.cli.client.sending import send_at_the_end
 from kubetide.cli.file_fleet import FileFleet
 from kubetide.cli.output.printing import print_data, tell
 from kubetide.cli.output.results import print_results
@@ -66,7 +67,7 @@ def tick_command(
         when = time_flag(at, "--at", needs_offset=True) if at else datetime.now(UTC)
         run = partial(dry_run_tick, local_installation(kubeconfig), in_utc(when), adopt=adopt)
     else:
-        run = _on_the_store(kubeconfig, at, adopt=adopt)
+        run = _on_the_store(call, kubeconfig, at, adopt=adopt)
     report, failure = _until_settled(run, patience, pause) if patience else (run(), None)
     for finding in report.findings:
         tell(f"{finding.severity}: {finding}")
@@ -77,8 +78,11 @@ def tick_command(
     raise exit_with(failure) if patience else typer.Exit(any(result.action == "failed" for result in report.results))
 
 
-def _on_the_store(kubeconfig: str | None, at: str | None, *, adopt: bool) -> Callable[[], TickReport]:
+def _on_the_store(
+    call: typer.Context, kubeconfig: str | None, at: str | None, *, adopt: bool
+) -> Callable[[], TickReport]:
     installation = local_installation(kubeconfig)
+    send_at_the_end(call, installation)
     if at:
         start = in_utc(time_flag(at, "--at", needs_offset=True))
         installation.now = clock_from(start)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from operator import methodcaller
+from typing import get_args
 
 from kubetide.cli.output.overrides import local_time
 from kubetide.cli.output.placements import print_placements
 from kubetide.cli.output.printing import print_table
+from kubetide.manifests.notifier import USUAL_EVENTS, ReceiverKind
 from kubetide.model.base import JsonObject
 from kubetide.model.parsing import parse
 from kubetide.model.taint import Taint
@@ -75,6 +77,15 @@ _COLUMNS: dict[str, _Columns] = {
         "NAME": lambda item: item["metadata"].get("name"),
         "NEXT DAY": lambda item: " ".join(next(iter(item["status"]["nextDays"]), {}).values()),
         "USED BY": lambda item: ",".join(item["status"]["usedBy"]),
+        "LAST ERROR": lambda item: item["status"]["lastError"],
+    },
+    "notifier": {
+        "NAME": lambda item: item["metadata"].get("name"),
+        "RECEIVER": lambda item: ",".join(each for each in get_args(ReceiverKind) if item["spec"].get(each)),
+        "EVENTS": lambda item: ",".join(map(str, item["spec"].get("events") or USUAL_EVENTS)),
+        "LAST DELIVERY": lambda item: item["status"]["lastDelivery"],
+        "WAITING": lambda item: item["status"]["waiting"],
+        "LOST": lambda item: item["status"]["lost"],
         "LAST ERROR": lambda item: item["status"]["lastError"],
     },
     "cluster": {

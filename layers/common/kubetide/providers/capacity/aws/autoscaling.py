@@ -67,7 +67,8 @@ def _group(data: JsonObject) -> NodeGroup:
 
 def _instance(data: JsonObject) -> Instance:
     state = data["LifecycleState"]
-    return Instance(int(data.get("WeightedCapacity") or 1), "Terminat" in state, state == "InService")
+    weight = int(data.get("WeightedCapacity") or 1)
+    return Instance(weight, "Terminat" in state, state == "InService", data.get("InstanceType", ""))
 
 
 def _trouble(data: JsonObject, protected: int) -> str | None:

@@ -81,4 +81,5 @@ def _group(data: JsonObject) -> NodeGroup:
         sizes=Sizes(sizes["minSize"], sizes["desiredSize"], sizes["maxSize"]),
         scaling_groups=[each["name"] for each in (data.get("resources") or {}).get("autoScalingGroups") or ()],
         trouble=trouble,
+        instance_type=next(iter(data.get("instanceTypes") or ()), ""),
     )

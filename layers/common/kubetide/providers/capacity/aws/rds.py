@@ -51,10 +51,11 @@ class Rds:
         is_up, is_ours = database.status in SERVING, database.tags.get(CONSENT) == self._cluster
         if self._kind != DB_CLUSTER or not is_ours or not (is_up or database.status == "stopped"):
             return database
-        members = self._describe(DB_INSTANCE, Filters=[{"Name": "db-cluster-id", "Values": [database.key.name]}])
+        members = list(self._describe(DB_INSTANCE, Filters=[{"Name": "db-cluster-id", "Values": [database.key.name]}]))
         behind = (each for each in members if (each.status not in SERVING if is_up else each.status == "stopping"))
         late = next((f"its member {each.key.name} is {each.status}" for each in behind), None)
-        return replace(database, late_member=late, busy=database.busy or late)
+        classes = [name for each in members for name in each.classes]
+        return replace(database, late_member=late, busy=database.busy or late, classes=classes)
 
 
 def _instance(data: JsonObject) -> Database:
@@ -62,7 +63,8 @@ def _instance(data: JsonObject) -> Database:
     database = _database(key, data, data["DBInstanceStatus"], data["DBInstanceArn"], data.get("DbiResourceId"))
     # A selector passes over a cluster's members, which often have the cluster's tags.
     is_member = bool(data.get("DBClusterIdentifier"))
-    return replace(database, cannot_stop=why_instance_cannot_stop(data), has_controller=is_member)
+    classes = [data.get("DBInstanceClass", "")]
+    return replace(database, cannot_stop=why_instance_cannot_stop(data), has_controller=is_member, classes=classes)
 
 
 def _cluster(data: JsonObject) -> Database:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from kubetide.model.base import JsonObject
 from kubetide.policy.desired import ZERO, DesiredCount
 from kubetide.policy.observed import Goal, Running
+from kubetide.policy.usage import Size, Usage
 from kubetide.providers.capacity.rules.hold import Saved
-from kubetide.providers.capacity.rules.nodes import Node
+from kubetide.providers.capacity.rules.nodes import Node, units_of
 from kubetide.providers.capacity.rules.resource import CapacityMove, CapacityResource
 
 # A database serves while its storage is optimised, which can take a day.
@@ -21,6 +22,7 @@ class Database(CapacityResource):
 
     status: str
     late_member: str | None = None  # of a cluster, in words
+    classes: Sequence[str] = ()  # of an instance, or of a cluster's members
 
     @property
     def count(self) -> int:
@@ -35,6 +37,10 @@ class Database(CapacityResource):
         refusal = cause if self.status.startswith(_BROKEN) else None
         is_left = self.status != "stopped" or bool(self.late_member)
         return Running(int(is_ready), int(is_left), refusal=refusal, cause=cause)
+
+    def usage(self, saved: Saved | None, nodes: Sequence[Node]) -> Usage:
+        units = units_of((each, Size()) for each in self.classes)
+        return Usage(self.baseline(saved), self.count, self.running(nodes).pods * len(self.classes), units)
 
     def move(self, saved: Saved | None, desired: DesiredCount) -> CapacityMove:
         held: Saved | None = None if saved is None else {}

@@ -8,8 +8,9 @@ from kubetide.manifests.target_kinds import NODE_GROUP
 from kubetide.model.text import counted
 from kubetide.policy.desired import ZERO, DesiredCount
 from kubetide.policy.observed import Goal, Running
+from kubetide.policy.usage import Size, Unit, Usage
 from kubetide.providers.capacity.rules.hold import Saved
-from kubetide.providers.capacity.rules.nodes import Node
+from kubetide.providers.capacity.rules.nodes import Node, units_of
 from kubetide.providers.capacity.rules.resource import CapacityMove, CapacityResource
 
 
@@ -23,6 +24,7 @@ class Instance(NamedTuple):
     weight: int = 1  # its share of the desired size
     is_leaving: bool = False
     is_in_service: bool = False
+    instance_type: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,7 @@ class NodeGroup(CapacityResource):
     instances: Mapping[str, Instance] = field(default_factory=dict)
     scaling_groups: Sequence[str] = ()  # behind a managed group
     trouble: str | None = None  # why nodes may not come or go
+    instance_type: str = ""  # the first that a managed group names
 
     @property
     def count(self) -> int:
@@ -72,6 +75,26 @@ class NodeGroup(CapacityResource):
         else:
             cause = f"it still has {counted(left, 'node')}"
         return Running(ready, left, not self.busy, cause="; ".join(filter(None, (self.busy or cause, self.trouble))))
+
+    def usage(self, saved: Saved | None, nodes: Sequence[Node]) -> Usage:
+        """Above the minimum that kubetide has set, its size is the autoscaler's doing."""
+        by_instance = {node.instance: node for node in nodes}
+
+        def machine(name: str, instance: Instance) -> tuple[str, Size]:
+            node = by_instance.get(name)
+            instance_type = (node and node.instance_type) or instance.instance_type or self.instance_type
+            return instance_type, node.size if node else Size()
+
+        weight = sum(each.weight for each in self.instances.values())
+        units = units_of((machine(*each) for each in self.instances.items()), weight)
+        return Usage(
+            baseline=self.baseline(saved),
+            asked=self.count,
+            running=max(len(nodes), len(self.instances)),
+            units=units or [Unit(instance_type=self.instance_type)],
+            is_ours="min" in (saved or ()) and self.count <= self.sizes.min,
+            units_are_seen=bool(units and self.count),
+        )
 
     def move(self, saved: Saved | None, desired: DesiredCount) -> CapacityMove:
         now, saved = self.sizes, saved or {}

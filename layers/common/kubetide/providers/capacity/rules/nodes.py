@@ -1,6 +1,7 @@
 """Nodes, and what is on them, as far as putting them to sleep goes."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, TypeAlias
 
@@ -8,8 +9,10 @@ from kubetide.model.base import JsonObject
 from kubetide.model.parsing import parse_or_none
 from kubetide.model.selectors import LabelSelector
 from kubetide.policy.protection import NEVER, protected_until
+from kubetide.policy.usage import Size, Unit
 from kubetide.providers.kubernetes.rules.fields import value_at
 from kubetide.providers.kubernetes.rules.readiness import condition
+from kubetide.providers.kubernetes.rules.sizes import size_of
 
 CORDONED = "kubetide.dev/cordoned"
 _NOT_TO_EVICT: dict[str, Callable[[str], bool]] = {
@@ -29,6 +32,11 @@ class Node(NamedTuple):
     is_cordoned: bool
     is_marked: bool  # the cordon is kubetide's
     is_deleted: bool
+    size: Size = Size()
+
+    @property
+    def instance_type(self) -> str:
+        return self.labels.get("node.kubernetes.io/instance-type", "")
 
     @property
     def takes_pods(self) -> bool:
@@ -82,7 +90,13 @@ def read_node(data: JsonObject) -> Node:
         is_cordoned=bool(spec.get("unschedulable")),
         is_marked=CORDONED in (metadata.get("annotations") or {}),
         is_deleted="deletionTimestamp" in metadata,
+        size=size_of(value_at(data, "status", "capacity")),
     )
+
+
+def units_of(machines: Iterable[tuple[str, Size]], count: int = 1) -> list[Unit]:
+    """Of the machines that make up so high a count, each with its instance type."""
+    return [Unit(number / count, size, name) for (name, size), number in sorted(Counter(machines).items())]
 
 
 def read_node_pod(data: JsonObject, protections: Protections) -> NodePod:

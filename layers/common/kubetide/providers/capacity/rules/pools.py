@@ -11,8 +11,9 @@ from kubetide.model.quantity import parse_quantity
 from kubetide.model.text import counted
 from kubetide.policy.desired import ZERO, DesiredCount
 from kubetide.policy.observed import Goal, Key, Running
+from kubetide.policy.usage import Usage
 from kubetide.providers.capacity.rules.hold import UNSET, Saved
-from kubetide.providers.capacity.rules.nodes import Node
+from kubetide.providers.capacity.rules.nodes import Node, units_of
 from kubetide.providers.capacity.rules.resource import CapacityMove, CapacityResource
 from kubetide.providers.kubernetes.rules.readiness import condition
 
@@ -47,6 +48,11 @@ class NodePool(CapacityResource):
         if self.count:
             return Running(int(not self.not_ready), left, cause=self.not_ready)
         return Running(0, left, cause=f"Karpenter has yet to remove {counted(left, 'node')}")
+
+    def usage(self, saved: Saved | None, nodes: Sequence[Node]) -> Usage:
+        """It has no size of its own, so what counts is the nodes that it had when it was switched off."""
+        units, left = units_of((node.instance_type, node.size) for node in nodes), max(len(self.claims), len(nodes))
+        return Usage(self.baseline(saved), self.count, left, units, units_are_seen=bool(self.count))
 
     def move(self, saved: Saved | None, desired: DesiredCount) -> CapacityMove:
         usual = self._usual(saved)

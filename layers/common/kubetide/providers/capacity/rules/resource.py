@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kubetide.model.base import JsonObject
 from kubetide.policy.desired import DesiredCount
 from kubetide.policy.observed import Goal, Key, Running
+from kubetide.policy.usage import Usage
 from kubetide.providers.capacity.rules.hold import Saved
 from kubetide.providers.capacity.rules.nodes import Node
 
@@ -48,6 +49,9 @@ class CapacityResource(ABC):
 
     @abstractmethod
     def running(self, nodes: Sequence[Node]) -> Running: ...
+
+    @abstractmethod
+    def usage(self, saved: Saved | None, nodes: Sequence[Node]) -> Usage: ...
 
     @abstractmethod
     def move(self, saved: Saved | None, desired: DesiredCount) -> CapacityMove:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kubetide.manifests.target_kinds import TAGGED_KINDS
 from kubetide.model.text import quote
 from kubetide.policy.observed import Goal, Holder, Observed, Summary
+from kubetide.policy.usage import Usage
 from kubetide.providers.capacity.rules.hold import CONSENT, HOLD, CapacityHold, Saved, cluster_word, read_hold
 from kubetide.providers.capacity.rules.nodes import Node, Occupants
 from kubetide.providers.capacity.rules.resource import CapacityResource
@@ -81,6 +82,9 @@ class Capacity(Observed):
 
     def baseline(self) -> int:
         return self.resource.baseline(self.saved)
+
+    def usage(self) -> Usage:
+        return self.resource.usage(self.saved, self.nodes.items)
 
     def summary(self) -> Summary:
         return Summary(self.resource.count, self.holders[self.key], self.baseline() if self.hold else None)

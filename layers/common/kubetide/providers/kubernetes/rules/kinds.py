@@ -18,7 +18,8 @@ from kubetide.manifests.target_kinds import (
 from kubetide.model.base import JsonObject
 from kubetide.policy.observed import Running
 from kubetide.policy.targets import Kind
-from kubetide.providers.kubernetes.rules import readiness
+from kubetide.policy.usage import Size
+from kubetide.providers.kubernetes.rules import readiness, sizes
 from kubetide.providers.kubernetes.rules.fields import (
     NO_FIELD,
     REPLICAS,
@@ -53,18 +54,21 @@ class KindRule(NamedTuple):
     hibernates: bool = False  # its count cannot be 0, so it is paused
     is_data_store: bool = False  # each replica has a volume, which its operator may delete with it
     has_fixed_count: bool = False  # it can only be stopped, and started at the same count
+    size: Callable[[object], Size] | None = sizes.of_template  # of one pod. None if it has no pods that last
 
 
 def _switch(
     field: FieldPath, running: Callable[[JsonObject, int], Running], pods: str, operator: str | None
 ) -> KindRule:
-    return KindRule((field,), running, pods, operator, scalers=())
+    return KindRule((field,), running, pods, operator, scalers=(), size=None)
 
 
 def _monitoring(name: str, scalers: tuple[Kind, ...] = ()) -> KindRule:
     """The scale subresource of a Prometheus, and so its autoscaler, sets the shards. That stops nothing."""
     pods = f"{_K8S}instance={{}},{_K8S}name={name},{_K8S}managed-by=prometheus-operator"
-    return KindRule((REPLICAS,), readiness.prometheus, pods, "the Prometheus operator", scalers)
+    return KindRule(
+        (REPLICAS,), readiness.prometheus, pods, "the Prometheus operator", scalers, size=sizes.of_resources
+    )
 
 
 def _count_nodes(node_sets: object) -> int:
@@ -114,6 +118,7 @@ KINDS: dict[Kind, KindRule] = {
         "CloudNativePG",
         scalers=(),
         hibernates=True,
+        size=sizes.of_resources,
         is_data_store=True,
     ),
     Kind("acid.zalan.do", "postgresql"): KindRule(
@@ -122,6 +127,7 @@ KINDS: dict[Kind, KindRule] = {
         "cluster-name={},application=spilo",
         "the Zalando Postgres operator",
         scalers=(),
+        size=sizes.of_resources,
         is_data_store=True,
     ),
     Kind(_MONITORING, "Prometheus"): _monitoring("prometheus"),
@@ -134,9 +140,15 @@ KINDS: dict[Kind, KindRule] = {
         "the RabbitMQ operator",
         scalers=(),
         has_fixed_count=True,
+        size=sizes.of_resources,
     ),
     Kind("kibana.k8s.elastic.co", "Kibana"): KindRule(
-        (FieldPath(("spec", "count")),), readiness.elastic, "kibana.k8s.elastic.co/name={}", "ECK", absent=0
+        (FieldPath(("spec", "count")),),
+        readiness.elastic,
+        "kibana.k8s.elastic.co/name={}",
+        "ECK",
+        absent=0,
+        size=sizes.of_pod_template,
     ),
     ELASTICSEARCH: KindRule(
         (FieldPath(("spec", "nodeSets"), _count_nodes),),
@@ -145,14 +157,18 @@ KINDS: dict[Kind, KindRule] = {
         scalers=(),
     ),
     Kind("kafka.strimzi.io", "KafkaConnect"): KindRule(
-        (REPLICAS,), readiness.strimzi, "strimzi.io/name={}-connect,strimzi.io/kind=KafkaConnect", "Strimzi"
+        (REPLICAS,),
+        readiness.strimzi,
+        "strimzi.io/name={}-connect,strimzi.io/kind=KafkaConnect",
+        "Strimzi",
+        size=sizes.of_resources,
     ),
     KAFKA_NODE_POOL: KindRule(operator="Strimzi"),
     Kind("argoproj.io", "Rollout"): KindRule((REPLICAS,), readiness.rollout, f"{OWNER}=Rollout/{{}}", "Argo Rollouts"),
     Kind("argoproj.io", "CronWorkflow"): _switch(_SUSPEND, readiness.cron_workflow, "", "Argo Workflows"),
     Kind("kubevirt.io", "VirtualMachine"): _switch(
         _RUN_STRATEGY, readiness.virtual_machine, f"{OWNER}=VirtualMachineInstance/{{}}", "KubeVirt"
-    ),
+    )._replace(size=sizes.of_domain),
     KNATIVE_SERVICE: KindRule(
         (NO_FIELD,), readiness.knative, "serving.knative.dev/service={}", "Knative Serving", (REVISION,), absent=0
     ),
@@ -163,6 +179,7 @@ KINDS: dict[Kind, KindRule] = {
         ),
         readiness.knative,
         scalers=(REVISION,),
+        size=sizes.of_pod,
         absent=0,
     ),
 }

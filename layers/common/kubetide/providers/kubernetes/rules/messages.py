@@ -26,6 +26,7 @@ class Counts(NamedTuple):
 class OutsideChange(NamedTuple):
     text: str
     is_drift: bool
+    writer: str
 
 
 def counts_of(move: Move) -> Counts:
@@ -154,11 +155,14 @@ def _stays_at_zero(move: Move, decision: Decision) -> bool:
 
 
 def _describe(item: KubeObject, baseline: Values, did: str) -> OutsideChange:
+    writer = _names(item)
     if baseline == saved_baseline(item):
-        return OutsideChange(f"drift: {_names(item)} had {did}", is_drift=True)
+        return OutsideChange(f"drift: {writer} had {did}", True, writer)
     # An edit of an autoscaler by hand lasts, but it is not what the deploy tool has, so it still counts as drift.
     by_hand = bool(item.scales) and not any(writer.is_deploy for writer in outside_writers(item))
-    return OutsideChange(f"{'drift: ' if by_hand else ''}{_names(item)} had {did}, which is the new baseline", by_hand)
+    return OutsideChange(
+        f"{'drift: ' if by_hand else ''}{writer} had {did}, which is the new baseline", by_hand, writer
+    )
 
 
 def _names(item: KubeObject) -> str:

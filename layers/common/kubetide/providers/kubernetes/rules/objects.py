@@ -20,6 +20,7 @@ from kubetide.manifests.target_kinds import (
 from kubetide.model.base import JsonObject
 from kubetide.policy.observed import Key, Running
 from kubetide.policy.targets import Kind
+from kubetide.policy.usage import Size
 from kubetide.providers.kubernetes.rules.fields import REPLICAS, FieldPath, read_keda_switch, value_at
 from kubetide.providers.kubernetes.rules.kinds import (
     KEDA,
@@ -86,6 +87,7 @@ class KubeObject:
     operates: str | None = None  # the operator that it runs
     routes: tuple[str, ...] = ()  # the Revisions to which a Knative Service sends traffic
     shards: int | None = None
+    pod_size: Size | None = None
     uid: str = ""
     touched_at: str = ""
     changed_at: str = ""  # when a StatefulSet was last written, by the cluster's clock
@@ -183,6 +185,7 @@ def read_object(kind: Kind, data: JsonObject, replicas: FieldPath = REPLICAS) ->
         operates=operator_of(data) if kind in (DEPLOYMENT, STATEFUL_SET) else None,
         routes=_routes(data) if kind == KNATIVE_SERVICE else (),
         shards=value_at(spec, "shards"),
+        pod_size=rule.size and rule.size(spec),
         uid=metadata.get("uid", ""),
         touched_at=max((each.get("time", "") for each in managed), default=""),
         changed_at=_changed_at(managed) if kind == STATEFUL_SET else "",

@@ -57,7 +57,7 @@ def plan_workload(workload: Workload, decision: Decision) -> Plan:
         reason="; ".join(filter(None, (reason_for(move, decision), remark, change and change.text))),
         schedule=schedule,
         who=decision.who,
-        drift=change is not None and change.is_drift,
+        drifted_by=change.writer if change and change.is_drift else None,
         writes=writes,
         warnings=tuple(warnings_for(move, decision)),
         goal=goal_of(item, move.workload.wanted, autoscaler, move.autoscaler and move.autoscaler.wanted),

@@ -10,10 +10,12 @@ from typing import Self
 
 from kubetide.manifests.target_kinds import HPA, KNATIVE_SERVICE, SCALED_OBJECT
 from kubetide.policy.observed import Goal, Observed, Running, Summary
+from kubetide.policy.usage import Usage
 from kubetide.providers.kubernetes.rules.baselines import baseline_of
 from kubetide.providers.kubernetes.rules.holds import holder_of
 from kubetide.providers.kubernetes.rules.kinds import RUN_STRATEGIES
 from kubetide.providers.kubernetes.rules.objects import HOLD_COPY, NOTE, STOPPED, KubeObject, Values
+from kubetide.providers.kubernetes.rules.usage import usage_of
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -66,6 +68,9 @@ class Workload(Observed):
         """Under an autoscaler, that is its minimum."""
         item = self.autoscalers[-1] if self.autoscalers else self.item
         return item.count(baseline_of(item))
+
+    def usage(self) -> Usage | None:
+        return usage_of(self, self.item, self.autoscalers)
 
     def summary(self) -> Summary:
         count = self.item.count(self.item.values) if self.count is None else self.count

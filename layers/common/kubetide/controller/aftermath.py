@@ -1,0 +1,65 @@
+"""What a registered cluster's reconcile adds to the ledger and the outbox. Neither may fail the reconcile."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from kubetide.adapters.store.base import Store
+from kubetide.controller.job import Job
+from kubetide.controller.metering import Meter
+from kubetide.controller.outcome import Outcome, Seen
+from kubetide.model.errors import ConflictError, KubetideError
+from kubetide.model.findings import warning
+from kubetide.policy.observed import Holder
+from kubetide.reporting.savings.ledger import OpenLedger, patience_at
+from kubetide.state.configuration import Configuration
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    store: Store
+    configuration: Configuration
+    job: Job
+    last_reconcile: datetime | None
+    resync_minutes: int
+
+    def record(self, outcome: Outcome, seen: Seen | None, is_idle: bool) -> None:
+        steps: dict[str, Callable[[Outcome, Seen | None, bool], None]] = {
+            "savings": self._meter,
+            "notifications": self._announce,
+        }
+        for what, step in steps.items():
+            try:
+                step(outcome, seen, is_idle)
+            except ConflictError:
+                pass  # another reconcile has recorded the same
+            except Exception as failure:
+                if not isinstance(failure, KubetideError):
+                    logging.getLogger(__name__).exception("the %s of %s were not recorded", what, outcome.cluster)
+                cause = failure.message if isinstance(failure, KubetideError) else "a fault in kubetide; see the log"
+                late = f"{outcome.cluster}: its {what} are left to the next reconcile: {cause}"
+                outcome.findings.append(warning("not_recorded", late))
+
+    def _meter(self, outcome: Outcome, seen: Seen | None, is_idle: bool) -> None:
+        ledger, reading = OpenLedger(self.store, self.job.cluster, self.job.at, self.last_reconcile), None
+        if seen:
+            meter = Meter(seen.survey.decider, ledger.nodes, self._is_counted_elsewhere)
+            reading = meter.read(seen.survey, seen.done.tasks, seen.providers)
+        prices = self.configuration.clusters[self.job.cluster].spec.prices
+        ledger.enter(reading, patience_at(self.resync_minutes), prices, is_idle=is_idle)
+
+    def _is_counted_elsewhere(self, holder: Holder) -> bool:
+        if holder.cluster is None or holder.cluster == self.job.cluster:
+            return False
+        return any(each.label == holder.schedule for each in self.configuration.schedules_on(holder.cluster))
+
+    def _announce(self, outcome: Outcome, seen: Seen | None, is_idle: bool) -> None:
+        job = self.job
+        if notifiers := self.configuration.notifiers_on(job.cluster):
+            from kubetide.controller.announcing import Announcer
+            from kubetide.reporting.notifications.outbox import announce
+
+            cluster = self.configuration.clusters[job.cluster]
+            announcer = Announcer(cluster, notifiers, job.policy, job.at, outcome, seen, is_idle=is_idle)
+            outcome.notified = announce(self.store, job.cluster, notifiers, job.at, announcer.news)

@@ -1,0 +1,130 @@
+"""The savings of a period, from the ledger."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from functools import cache
+
+from kubetide.adapters.deadline import Deadline
+from kubetide.adapters.store.base import Record, Store
+from kubetide.manifests.prices import Prices
+from kubetide.model.errors import TooLargeError
+from kubetide.model.findings import Finding, warning
+from kubetide.model.paging import continue_from
+from kubetide.model.parsing import parse_or_none
+from kubetide.model.sizes import first_that_fit
+from kubetide.model.text import counted, first_of
+from kubetide.reporting.savings.intervals import Interval, merged, seconds_within, without
+from kubetide.reporting.savings.ledger import KEPT, pages_of, patience_at, start_of
+from kubetide.reporting.savings.pages import DAY, LedgerPage
+from kubetide.reporting.savings.query import SavingsQuery
+from kubetide.reporting.savings.report import SavingsPage
+from kubetide.reporting.savings.tally import SavingsTally
+from kubetide.state.clusters import read_cluster
+from kubetide.state.installation import Installation
+from kubetide.state.records import CLUSTER, UnreadableRecordError
+
+# Inside Lambda's 6 MB, also once the quotes are escaped.
+_BYTES_OF_ITEMS = 5_000_000
+
+
+def read_savings(installation: Installation, query: SavingsQuery, deadline: Deadline) -> SavingsPage:
+    store, now = installation.store, installation.now()
+    first, end, findings = query.days(now)
+    reader = _PeriodReader(store, SavingsTally(query.by, query.currency), (start_of(first), start_of(end)))
+    # The first pages after the period have its last minutes.
+    days_after = math.ceil(patience_at(installation.settings.resync_minutes) / DAY)
+    for number in range((end - first).days + days_after):
+        if deadline.has_passed:
+            raise TooLargeError(f"time ran out after {counted(number, 'day')} of the ledger; ask for a shorter period")
+        reader.read(first + timedelta(days=number))
+    unobserved = reader.unobserved_hours(int(now.timestamp()))
+    if first < (now - KEPT).date():
+        findings.append(warning("not_kept", f"the ledger keeps only the last {KEPT.days} days"))
+    findings += reader.findings(unobserved)
+    since, until = (datetime.fromtimestamp(each, UTC) for each in reader.period)
+    report = reader.tally.report(since, until, findings)
+    left = [item for item in report.items if query.after is None or item.key >= query.after]
+    items = first_that_fit(left[: query.limit], _BYTES_OF_ITEMS)
+    return SavingsPage(
+        **dict(report.model_copy(update={"items": items})),
+        unobserved_hours=round(sum(unobserved.values()), 4),
+        continue_=continue_from(left[len(items)].key) if len(left) > len(items) else None,
+    )
+
+
+class _Observed:
+    """When one cluster was observed."""
+
+    def __init__(self) -> None:
+        self.counted, self.gaps, self.partial = list[Interval](), list[Interval](), list[Interval]()
+        self.missed_from: int | None = None  # by its last page, unless that was closed
+        self.patience = 0
+
+
+class _PeriodReader:
+    """Takes the days in their order."""
+
+    def __init__(self, store: Store, tally: SavingsTally, period: Interval) -> None:
+        self._store, self.tally, self.period = store, tally, period
+        self._clusters = {record.key: _prices_in(record) for record in store.scan(CLUSTER)}
+        self._observed = defaultdict[str, _Observed](_Observed)
+        self._unreadable = list[str]()
+        self._prices = cache(self._prices_of)
+
+    def read(self, day: date) -> None:
+        is_inside = start_of(day) < self.period[1]
+        for cluster, page in pages_of(self._store, day):
+            if page is None:
+                self._unreadable += [f"{cluster} on {day}"] * is_inside
+            elif self.tally.takes(prices := self._prices(cluster, json.dumps(page.prices))):
+                self._add(cluster, page, prices, is_inside=is_inside)
+
+    def unobserved_hours(self, now: int) -> dict[str, float]:
+        hours = {}
+        for cluster, seen in self._observed.items():
+            is_missed = seen.missed_from is not None and cluster in self._clusters
+            gaps = [*seen.gaps, *[(seen.missed_from or 0, now - seen.patience)] * is_missed]
+            hours[cluster] = seconds_within(merged([*without(gaps, seen.counted), *seen.partial]), self.period) / 3600
+        return {cluster: each for cluster, each in hours.items() if each}
+
+    def findings(self, unobserved: dict[str, float]) -> Iterator[Finding]:
+        if not (self._observed or self._unreadable):
+            yield warning("not_recorded", "the ledger has nothing for this period, so no reconcile observed a cluster")
+        if unobserved:
+            worst = [
+                f"{name} for {unobserved[name]:,.1f} h" for name in sorted(unobserved, key=lambda e: -unobserved[e])
+            ]
+            yield warning(
+                "not_observed", f"not observed, in whole or in part, and so not counted: {first_of(worst, 5)}"
+            )
+        if self._unreadable:
+            cause = "is corrupt or from a later release, and is not counted"
+            yield warning("unreadable_record", f"the ledger's page for {first_of(self._unreadable, 5)} {cause}")
+
+    def _add(self, cluster: str, page: LedgerPage, prices: Prices, *, is_inside: bool) -> None:
+        seen = self._observed[cluster]
+        # A late reconcile of the day before may have counted some of the carried time since.
+        if seconds := seconds_within(without([page.carried], seen.counted), self.period):
+            self.tally.add(cluster, prices, page.carried_rates, page.labels, seconds)
+        if is_inside:
+            self.tally.add(cluster, prices, page.totals, page.labels)
+            self.tally.add_unsized(cluster, page.unsized)
+        seen.counted = merged([*seen.counted, page.carried, *page.counted])
+        seen.gaps += page.gaps
+        seen.partial += page.partial
+        seen.missed_from, seen.patience = page.at if page.is_open else None, page.patience
+
+    def _prices_of(self, cluster: str, recorded: str) -> Prices:
+        """Those of that day, so that a past report stays as it was. What had no price then gets the present one."""
+        then, now = parse_or_none(Prices, json.loads(recorded)), self._clusters.get(cluster)
+        return then.filled_from(now) if then else now or Prices()
+
+
+def _prices_in(cluster: Record) -> Prices | None:
+    with suppress(UnreadableRecordError):
+        return read_cluster(cluster).spec.prices if '"prices"' in cluster.body else None
+    return None

@@ -1,0 +1,51 @@
+"""Amounts by figure, namespace and schedule. A table of them holds either rates or, times seconds, totals."""
+
+from collections.abc import Container, Iterable
+from operator import add
+from typing import Literal, TypeAlias
+
+from kubetide.policy.usage import Usage
+
+Figure: TypeAlias = Literal["freed", "added", "keptAwake", "nodes", "databases"]
+# The figure, the namespace, the schedule and the instance type. Plain tuples, since a report reads a million.
+Line: TypeAlias = tuple[Figure, str, str, str]
+# Pods, nodes or instances, and their CPUs, GiB and GPUs.
+Amounts: TypeAlias = tuple[float, ...]
+Table: TypeAlias = dict[Line, Amounts]
+
+# Stands for the namespaces and schedules that did not fit into a record. No real name has brackets.
+OTHER = "(other)"
+
+
+def add_to(table: Table, rows: Iterable[tuple[Line, Amounts]], times: float = 1) -> None:
+    for line, amounts in rows if times else ():
+        more = tuple(each * times for each in amounts)
+        table[line] = tuple(map(add, table[line], more)) if line in table else more
+
+
+def rows_of(figure: Figure, namespace: str, schedule: str, usage: Usage, number: float) -> list[tuple[Line, Amounts]]:
+    """So many of a target's pods, nodes or instances, in the mix that it has."""
+    shares = ((unit, number * unit.number / usage.per_count) for unit in usage.units if number)
+    return [
+        ((figure, namespace, schedule, unit.instance_type), (share, *(share * each for each in unit.size)))
+        for unit, share in shares
+    ]
+
+
+def lasting(before: Table, after: Table) -> Table:
+    """The rates between two observations: nobody knows when one changed, so the lower counts.
+
+    An override keeps a workload awake until a reconcile ends that, so there the earlier one counts.
+    """
+    if any(namespace == OTHER for _, namespace, _, _ in before):
+        after = folded(after, {namespace for _, namespace, _, _ in before})
+    both = {line: tuple(map(min, amounts, after[line])) for line, amounts in before.items() if line in after}
+    return both | {line: amounts for line, amounts in before.items() if line[0] == "keptAwake"}
+
+
+def folded(table: Table, named: Container[str]) -> Table:
+    """With all but the named namespaces as one."""
+    smaller = Table()
+    for line, amounts in table.items():
+        add_to(smaller, [(line if line[1] in named else (line[0], OTHER, OTHER, line[3]), amounts)])
+    return smaller

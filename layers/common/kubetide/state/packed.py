@@ -1,0 +1,30 @@
+"""Records that are compressed, since they repeat many names and DynamoDB charges each write by its size."""
+
+import json
+import zlib
+from base64 import b64decode, b64encode
+from contextlib import suppress
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from kubetide.adapters.store.base import Record
+from kubetide.state.records import check_format
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def pack(partition: str, key: str, body: BaseModel, expires: int | None = None) -> Record:
+    text = json.dumps(body.model_dump(exclude_defaults=True), separators=(",", ":"))
+    return Record(
+        partition, key, json.dumps({"zlib": b64encode(zlib.compress(text.encode())).decode()}), expires=expires
+    )
+
+
+def unpack(model: type[M], record: Record | None) -> M | None:
+    """None if it is missing or corrupt. Raises UnreadableRecordError for a later format."""
+    if record:
+        check_format(record)
+        with suppress(ValueError, KeyError, TypeError, RecursionError, zlib.error):
+            return model.model_validate_json(zlib.decompress(b64decode(json.loads(record.body)["zlib"])))
+    return None
