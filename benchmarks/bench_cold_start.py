@@ -36,8 +36,9 @@ SAMPLES = {
     "ManageFleet": "manage_fleet_get_schedule",
     "CronTick": "cron_tick_scheduler",
     "ScaleCluster": "scale_cluster_message",
+    "Notify": "notify_message",
 }
-USE_THE_TABLE = ("ManageFleet", "CronTick", "ScaleCluster")
+USE_THE_TABLE = ("ManageFleet", "CronTick", "ScaleCluster", "Notify")
 
 EMPTY_HANDLER = """
 import os

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from benchmarks.bench_order import settled_resync
+from benchmarks.bench_savings import page_bytes
 from benchmarks.child import Invocation, invoke, wait_for_moto
 from benchmarks.costs import monthly_dollars
 from benchmarks.report import Figure
@@ -40,7 +41,7 @@ def figures() -> Iterator[Figure]:
         "one resync", sum(resync.aws_calls.values()), "AWS calls", f"{resync.aws_calls}, {resync.cpu_seconds:.2f} s"
     )
     for clusters in (1, 20, 1000):
-        parts = monthly_dollars(clusters, state_bytes)
+        parts = monthly_dollars(clusters, state_bytes, page_bytes())
         detail = ", ".join(f"{service} {dollars:.2f}" for service, dollars in parts.items())
         yield Figure(f"a month for {clusters:,}", sum(parts.values()), "US dollars", detail)
 

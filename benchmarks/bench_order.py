@@ -32,6 +32,7 @@ from tests.support.manifests import cluster, schedule, utc
 
 # What release 0.1.0 takes for the same resync, without the dependencies.
 CLUSTER_REQUESTS, AWS_CALLS = 9, 4
+LEDGER_CALLS = 2  # a read and a write
 DAY = [{"start": "0 8 * * mon-fri", "end": "0 20 * * mon-fri", "desiredReplicas": "baseline"}]
 
 
@@ -44,7 +45,7 @@ def figures() -> Iterator[Figure]:
         calls = resync.aws_calls
         what = f"a settled resync {'with' if ordered else 'without'} dependencies"
         yield Figure(what, requests, "cluster requests", at_most=CLUSTER_REQUESTS)
-        yield Figure("and", sum(calls.values()), "AWS calls", str(calls), at_most=AWS_CALLS)
+        yield Figure("and", sum(calls.values()), "AWS calls", str(calls), at_most=AWS_CALLS + LEDGER_CALLS)
 
 
 def _ordering(count: int) -> Callable[[], object]:

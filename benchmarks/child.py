@@ -38,11 +38,13 @@ def invoke(folder: str, events: Sequence[object], settings: Mapping[str, str]) -
 
 
 def wait_for_moto() -> None:
-    """With 10,000 items, moto can take longer over a page than kubetide would wait for DynamoDB."""
+    """With 10,000 items, moto can take longer over a page than kubetide would wait, and over a report than a route."""
     from botocore.config import Config
 
     from kubetide.adapters.aws import clients as aws_clients
+    from kubetide.api import routing
 
+    routing._GATEWAY_SECONDS = 900
     aws_clients._CONFIG = aws_clients._CONFIG.merge(Config(read_timeout=300))
 
 

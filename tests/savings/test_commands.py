@@ -9,8 +9,9 @@ import pytest
 
 from kubetide.adapters.store.base import ANY_VERSION, put
 from testbed import workloads
-from testbed.lambdas import call
+from testbed.lambdas import ROOT, call
 from testbed.proxy import failure
+from tests.docs.test_pages import FENCED
 from tests.support.fleet import Fleet
 from tests.support.manifests import cluster, schedule
 from tests.support.shop import Shop
@@ -238,6 +239,14 @@ def test_a_bad_price_is_named(cli, prices, field):
 def test_a_period_that_takes_too_long_is_refused(fleet):
     status, reply = call(fleet._routes, "GET", "/v1/savings", seconds=0)
     assert (status, "ask for a shorter period" in reply["error"]["message"]) == (413, True)
+
+
+def test_the_manuals_example_prints_what_it_shows(shop):
+    sized(shop, replicas=3)
+    example = (ROOT / "examples/schedules/office-hours.yaml").read_text().replace("shop", shop.name)
+    ran = shop.cli("estimate", "-f", "-", "--from", "2027-03-01", "--kubeconfig", shop.plane.kubeconfig, stdin=example)
+    shown = FENCED.findall((ROOT / "docs/savings.md").read_text())[1][2]
+    assert (ran.out + ran.err).replace(shop.name, "shop").split() == shown.split()
 
 
 def test_an_estimate_only_reads_and_is_the_same_while_asleep(shop, front):

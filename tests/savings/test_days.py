@@ -17,6 +17,8 @@ def test_a_disturbed_weekend_with_a_clock_change(live):
     missed = ledger["unobservedHours"]
     assert 2 <= missed <= 3
     assert ledger["keptAwake.replicaHours"] == pytest.approx(days.happened["overrides"] * 2 * 5, rel=0.05)
+    # A reconcile that is killed as it wakes them also loses the time since the one before.
+    missed += days.happened["reconciles killed with SIGKILL"] / 2
     for figure, asleep in (("freed.replicaHours", 6), ("freed.cpuHours", 6.5), ("removed.nodeHours", 3)):
         counted = days.site.hours[figure]
         assert 0.99 * counted - missed * asleep <= ledger[figure] <= counted, figure

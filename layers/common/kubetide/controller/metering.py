@@ -14,7 +14,7 @@ from kubetide.policy.plan import Plan
 from kubetide.policy.usage import Size, Unit, Usage
 from kubetide.providers.catalog import Providers
 from kubetide.reporting.savings.lines import Amounts, Figure, Line, add_to, rows_of
-from kubetide.reporting.savings.pages import Reading
+from kubetide.reporting.savings.pages import NAME_LABEL, Reading
 
 _Rows = list[tuple[Line, Amounts]]
 
@@ -56,8 +56,8 @@ class Meter:
             name = str(target.key)
             units = self._nodes[name] if name in self._nodes and not usage.units_are_seen else list(usage.units)
             self.reading.nodes[name], usage = units, usage._replace(units=units)
-        if labels := target.namespace_labels:
-            self.reading.labels[target.key.namespace] = labels
+        if (labels := target.namespace_labels) and target.key.namespace not in self.reading.labels:
+            self.reading.labels[target.key.namespace] = {k: v for k, v in labels.items() if k != NAME_LABEL}
         return usage
 
     def once_settled(self, target: Observed, usage: Usage, plan: Plan) -> _Rows:

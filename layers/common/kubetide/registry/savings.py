@@ -1,34 +1,34 @@
 """The savings of a period, from the ledger."""
 
-import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
-from functools import cache
+from itertools import accumulate
 
 from kubetide.adapters.deadline import Deadline
 from kubetide.adapters.store.base import Record, Store
 from kubetide.manifests.prices import Prices
+from kubetide.model.base import JsonObject
 from kubetide.model.errors import TooLargeError
 from kubetide.model.findings import Finding, warning
 from kubetide.model.paging import continue_from
 from kubetide.model.parsing import parse_or_none
-from kubetide.model.sizes import first_that_fit
 from kubetide.model.text import counted, first_of
 from kubetide.reporting.savings.intervals import Interval, merged, seconds_within, without
-from kubetide.reporting.savings.ledger import KEPT, pages_of, patience_at, start_of
-from kubetide.reporting.savings.pages import DAY, LedgerPage
+from kubetide.reporting.savings.ledger import KEPT, partition_of, patience_at, start_of
+from kubetide.reporting.savings.pages import DAY, LabelledTotals, LedgerPage, PageTotals
 from kubetide.reporting.savings.query import SavingsQuery
 from kubetide.reporting.savings.report import SavingsPage
 from kubetide.reporting.savings.tally import SavingsTally
 from kubetide.state.clusters import read_cluster
 from kubetide.state.installation import Installation
-from kubetide.state.records import CLUSTER, UnreadableRecordError
+from kubetide.state.packed import unpack
+from kubetide.state.records import CLUSTER, UnreadableRecordError, is_from_later_release
 
-# Inside Lambda's 6 MB, also once the quotes are escaped.
-_BYTES_OF_ITEMS = 5_000_000
+# Lambda returns 6 MiB at most. An item has 18 numbers, and its quotes are escaped.
+_BYTES_OF_ITEMS, _BYTES_AN_ITEM = 5_900_000, 520
 
 
 def read_savings(installation: Installation, query: SavingsQuery, deadline: Deadline) -> SavingsPage:
@@ -48,7 +48,8 @@ def read_savings(installation: Installation, query: SavingsQuery, deadline: Dead
     since, until = (datetime.fromtimestamp(each, UTC) for each in reader.period)
     report = reader.tally.report(since, until, findings)
     left = [item for item in report.items if query.after is None or item.key >= query.after]
-    items = first_that_fit(left[: query.limit], _BYTES_OF_ITEMS)
+    sizes = accumulate(len(item.key) + _BYTES_AN_ITEM for item in left[: query.limit])
+    items = left[: sum(size < _BYTES_OF_ITEMS for size in sizes)]
     return SavingsPage(
         **dict(report.model_copy(update={"items": items})),
         unobserved_hours=round(sum(unobserved.values()), 4),
@@ -73,15 +74,17 @@ class _PeriodReader:
         self._clusters = {record.key: _prices_in(record) for record in store.scan(CLUSTER)}
         self._observed = defaultdict[str, _Observed](_Observed)
         self._unreadable = list[str]()
-        self._prices = cache(self._prices_of)
+        self._prices: dict[str, tuple[JsonObject | None, Prices]] = {}  # the last of each cluster
+        self._model = LabelledTotals if tally.needs_labels else PageTotals
 
     def read(self, day: date) -> None:
         is_inside = start_of(day) < self.period[1]
-        for cluster, page in pages_of(self._store, day):
+        for record in self._store.scan(partition_of(day)):
+            page = None if is_from_later_release(record) else unpack(self._model, record)
             if page is None:
-                self._unreadable += [f"{cluster} on {day}"] * is_inside
-            elif self.tally.takes(prices := self._prices(cluster, json.dumps(page.prices))):
-                self._add(cluster, page, prices, is_inside=is_inside)
+                self._unreadable += [f"{record.key} on {day}"] * is_inside
+            elif self.tally.takes(prices := self._prices_of(record.key, page.prices)):
+                self._add(record, page, prices, is_inside=is_inside)
 
     def unobserved_hours(self, now: int) -> dict[str, float]:
         hours = {}
@@ -105,23 +108,26 @@ class _PeriodReader:
             cause = "is corrupt or from a later release, and is not counted"
             yield warning("unreadable_record", f"the ledger's page for {first_of(self._unreadable, 5)} {cause}")
 
-    def _add(self, cluster: str, page: LedgerPage, prices: Prices, *, is_inside: bool) -> None:
-        seen = self._observed[cluster]
-        # A late reconcile of the day before may have counted some of the carried time since.
-        if seconds := seconds_within(without([page.carried], seen.counted), self.period):
-            self.tally.add(cluster, prices, page.carried_rates, page.labels, seconds)
+    def _add(self, record: Record, page: PageTotals, prices: Prices, *, is_inside: bool) -> None:
+        cluster, seen = record.key, self._observed[record.key]
         if is_inside:
-            self.tally.add(cluster, prices, page.totals, page.labels)
+            self.tally.add(cluster, prices, page.totals, page.labels if isinstance(page, LabelledTotals) else {})
             self.tally.add_unsized(cluster, page.unsized)
+        # The carried time belongs to earlier days, and a late reconcile may have counted some of it there since.
+        due = seconds_within(without([page.carried], seen.counted), self.period)
+        if (seconds := due - is_inside * (page.carried[1] - page.carried[0])) and (whole := unpack(LedgerPage, record)):
+            self.tally.add(cluster, prices, whole.carried_rates, whole.labels, seconds)
         seen.counted = merged([*seen.counted, page.carried, *page.counted])
         seen.gaps += page.gaps
         seen.partial += page.partial
         seen.missed_from, seen.patience = page.at if page.is_open else None, page.patience
 
-    def _prices_of(self, cluster: str, recorded: str) -> Prices:
+    def _prices_of(self, cluster: str, recorded: JsonObject | None) -> Prices:
         """Those of that day, so that a past report stays as it was. What had no price then gets the present one."""
-        then, now = parse_or_none(Prices, json.loads(recorded)), self._clusters.get(cluster)
-        return then.filled_from(now) if then else now or Prices()
+        if cluster not in self._prices or self._prices[cluster][0] != recorded:
+            then, now = parse_or_none(Prices, recorded), self._clusters.get(cluster)
+            self._prices[cluster] = recorded, then.filled_from(now) if then else now or Prices()
+        return self._prices[cluster][1]
 
 
 def _prices_in(cluster: Record) -> Prices | None:

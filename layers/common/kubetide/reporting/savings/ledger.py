@@ -1,6 +1,5 @@
 """The ledger in the store: a partition for each UTC day, with a page for each cluster."""
 
-from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta
 
 from kubetide.adapters.store.base import MAX_RECORD_BYTES, Store, put
@@ -8,7 +7,6 @@ from kubetide.manifests.prices import Prices
 from kubetide.policy.usage import Unit
 from kubetide.reporting.savings.pages import LedgerPage, Reading, closed, halved, turned_to_a_new_day, with_reading
 from kubetide.state.packed import pack, unpack
-from kubetide.state.records import UnreadableRecordError
 
 KEPT = timedelta(days=400)
 _LEAST_PATIENCE = 3600
@@ -24,13 +22,8 @@ def start_of(day: date) -> int:
     return int(datetime.combine(day, time(), UTC).timestamp())
 
 
-def pages_of(store: Store, day: date) -> Iterator[tuple[str, LedgerPage | None]]:
-    """By cluster. None stands for one that cannot be read."""
-    for record in store.scan(_partition(day)):
-        try:
-            yield record.key, unpack(LedgerPage, record)
-        except UnreadableRecordError:
-            yield record.key, None
+def partition_of(day: date) -> str:
+    return f"ledger/{day}"
 
 
 class OpenLedger:
@@ -41,14 +34,14 @@ class OpenLedger:
 
     def __init__(self, store: Store, cluster: str, now: datetime, last_reconcile: datetime | None) -> None:
         self._store, self._cluster, self._now, self._day = store, cluster, now, now.astimezone(UTC).date()
-        record = store.get(_partition(self._day), cluster)
+        record = store.get(partition_of(self._day), cluster)
         self._version, self._stored = record.version if record else None, unpack(LedgerPage, record)
         self.page = self._stored
         for earlier in dict.fromkeys(
             each.astimezone(UTC).date() for each in (last_reconcile or now, now - timedelta(1))
         ):
             if self.page is None and earlier < self._day:
-                last = unpack(LedgerPage, store.get(_partition(earlier), cluster))
+                last = unpack(LedgerPage, store.get(partition_of(earlier), cluster))
                 self.page = turned_to_a_new_day(last) if last and last.is_open else None
 
     @property
@@ -73,12 +66,8 @@ class OpenLedger:
             return
         expires = start_of(self._day + timedelta(days=1) + KEPT)
         for _ in range(_MOST_HALVINGS):
-            record = pack(_partition(self._day), self._cluster, page, expires)
+            record = pack(partition_of(self._day), self._cluster, page, expires)
             if len(record.body) <= MAX_RECORD_BYTES:
                 break
             page = halved(page)
         self._store.commit([put(record, self._version)])
-
-
-def _partition(day: date) -> str:
-    return f"ledger/{day}"

@@ -13,6 +13,7 @@ from kubetide.reporting.savings.lines import Amounts, Line, Table, add_to, folde
 
 DAY = 24 * 3600
 MOST_UNSIZED_NAMED = 200
+NAME_LABEL = "kubernetes.io/metadata.name"  # every Namespace has it, so a page leaves it out
 # An observation that is further behind the last one is no late reconcile. One of the two had a wrong clock.
 _LATEST = 600
 
@@ -31,27 +32,38 @@ class Reading:
     is_partial: bool = False
 
 
-class LedgerPage(BaseModel):
-    """Stored, so a field is never renamed or removed. Times are seconds since the epoch."""
+class PageTotals(BaseModel):
+    """The part of a page that every report needs. Reading no more than that halves a report's time.
 
-    model_config = ConfigDict(extra="allow", defer_build=True, allow_inf_nan=False)
+    Stored, so a field is never renamed or removed. Times are seconds since the epoch.
+    """
+
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
 
     at: int  # of the last observation, which may be of an earlier day
     patience: int  # the most seconds between two observations that count
     is_open: bool = True  # False once the cluster has no schedules and no holds
-    is_complete: bool = False  # that observation
-    rates: Rows = []
-    nodes: dict[str, list[Unit]] = {}
-    totals: Rows = []
-    counted: list[Interval] = []
-    # The time before midnight that this day's first observation counted. So the day before needs no second write.
+    totals: Rows = Field(default_factory=list)
+    counted: list[Interval] = Field(default_factory=list)
+    # The time before midnight that is in the totals too, so that the day before needs no second write.
     carried: Interval = (0, 0)
-    carried_rates: Rows = []
-    gaps: list[Interval] = []  # not counted. They may reach into earlier days
-    partial: list[Interval] = []  # counted, though some targets could not be read
-    labels: dict[str, dict[str, str]] = {}
-    unsized: list[str] = []
+    gaps: list[Interval] = Field(default_factory=list)  # not counted. They may reach into earlier days
+    partial: list[Interval] = Field(default_factory=list)  # counted, though some targets could not be read
+    unsized: list[str] = Field(default_factory=list)
     prices: dict[str, Any] | None = None
+
+
+class LabelledTotals(PageTotals):
+    labels: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+
+class LedgerPage(LabelledTotals):
+    model_config = ConfigDict(extra="allow")
+
+    is_complete: bool = False  # the last observation
+    rates: Rows = Field(default_factory=list)
+    carried_rates: Rows = Field(default_factory=list)
+    nodes: dict[str, list[Unit]] = Field(default_factory=dict)
 
 
 def turned_to_a_new_day(last: LedgerPage) -> LedgerPage:
@@ -74,7 +86,8 @@ def with_reading(page: LedgerPage, reading: Reading, now: int, patience: int, pr
     carried, carried_rates = page.carried, dict(page.carried_rates)
     if start < midnight:
         carried, carried_rates = (start, midnight), rates
-    lines = [*totals, *reading.left, *carried_rates]
+        add_to(totals, rates.items(), midnight - start)
+    lines = [*totals, *reading.left]
     labels, types = page.labels | reading.labels, {line[3] for line in lines}
     instances = {name: price for name, price in prices.instances.items() if name in types} if prices else {}
     update = {
@@ -103,7 +116,7 @@ def closed(page: LedgerPage) -> LedgerPage:
 
 def halved(page: LedgerPage) -> LedgerPage:
     """For a page that is too large to store. The half of its namespaces with the fewest CPU hours becomes one."""
-    cpus = dict.fromkeys((line[1] for line, _ in (*page.rates, *page.carried_rates)), 0.0)
+    cpus = dict.fromkeys((line[1] for line, _ in page.rates), 0.0)
     for line, amounts in page.totals:
         cpus[line[1]] = cpus.get(line[1], 0) + amounts[1]
     named = {"", *sorted(cpus, key=lambda name: (-cpus[name], name))[: len(cpus) // 2]}

@@ -1,7 +1,7 @@
 """Adds up totals by a grouping, and prices them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from kubetide.model.errors import InvalidError
 from kubetide.model.findings import Finding, warning
 from kubetide.model.text import counted, first_of
 from kubetide.reporting.savings.lines import OTHER, Amounts, Figure, Line
-from kubetide.reporting.savings.pages import MOST_UNSIZED_NAMED
+from kubetide.reporting.savings.pages import MOST_UNSIZED_NAMED, NAME_LABEL
 from kubetide.reporting.savings.report import (
     BY_LABEL,
     Figures,
@@ -22,9 +22,10 @@ from kubetide.reporting.savings.report import (
 )
 
 NO_LABEL, NO_NAMESPACE = "(none)", "(nodes and databases)"
-_NAME_LABEL = "kubernetes.io/metadata.name"  # every Namespace has it, so the ledger leaves it out
 _RESOURCES = (("cpu_hour", "cpuHour"), ("gib_hour", "gibHour"), ("gpu_hour", "gpuHour"))
 _FIGURES: tuple[Figure, ...] = ("freed", "added", "keptAwake", "nodes", "databases")
+_NO_PODS = PodHours.model_construct(replica_hours=0.0, cpu_hours=0.0, gib_hours=0.0, gpu_hours=0.0, cost=0.0)
+_ROUNDING = 0.01  # seconds that are left when time is added and taken away again
 
 _Sums = defaultdict[tuple[str, Figure, str], list[float]]  # by key, figure and instance type
 
@@ -42,7 +43,8 @@ class SavingsTally:
 
     def __init__(self, by: str, currency: str | None = None) -> None:
         self._by, self._currency = by, currency
-        self._priced: dict[str, _Priced] = {}
+        self._priced: dict[object, _Priced] = {}
+        self.needs_labels = by.startswith(BY_LABEL)
         self._unsized, self._defaulted, self._unpriced = set[str](), set[str](), set[str]()
 
     def takes(self, prices: Prices) -> bool:
@@ -52,19 +54,22 @@ class SavingsTally:
         self,
         cluster: str,
         prices: Prices,
-        rows: Iterable[tuple[Line, Amounts]],
+        rows: Collection[tuple[Line, Amounts]],
         labels: Mapping[str, Mapping[str, str]],
         times: float = 1,
     ) -> None:
         """`times` makes the rows seconds."""
-        if (name := prices.model_dump_json()) not in self._priced:
-            self._priced[name] = _Priced(prices, defaultdict(lambda: [0.0] * 4), set())
-        _, sums, clusters = self._priced[name]
+        same = (prices.currency, prices.cpu_hour, prices.gib_hour, prices.gpu_hour, *prices.instances.items())
+        if same not in self._priced:
+            self._priced[same] = _Priced(prices, defaultdict(lambda: [0.0] * 4), set())
+        _, sums, clusters = self._priced[same]
+        if rows:
+            clusters.add(cluster)
         by, label = self._by, self._by.removeprefix(BY_LABEL)
         for (figure, namespace, schedule, instance_type), (number, cpus, gib, gpus) in rows:
             if by in ("cluster", "schedule"):
                 key = cluster if by == "cluster" else schedule
-            elif by == "namespace" or label == _NAME_LABEL or namespace in ("", OTHER):
+            elif by == "namespace" or label == NAME_LABEL or namespace in ("", OTHER):
                 key = namespace or NO_NAMESPACE
             else:
                 key = labels[namespace].get(label, NO_LABEL) if namespace in labels else NO_LABEL
@@ -73,7 +78,6 @@ class SavingsTally:
             total[1] += cpus * times
             total[2] += gib * times
             total[3] += gpus * times
-            clusters.add(cluster)
 
     def add_unsized(self, cluster: str, workloads: Iterable[str]) -> None:
         self._unsized.update(f"{cluster}/{each}" for each in workloads)
@@ -85,7 +89,9 @@ class SavingsTally:
         total = _no_hours()
         for prices, sums, _ in self._priced.values():
             for (key, figure, instance_type), seconds in sums.items():
-                hours = [each / 3600 for each in seconds]
+                if seconds[0] < _ROUNDING:
+                    continue
+                hours = [max(each, 0) / 3600 for each in seconds]
                 hours.append(self._cost(prices, figure, instance_type, hours))
                 for each in (items[key], total):
                     each[figure] = [one + other for one, other in zip(each[figure], hours, strict=True)]
@@ -151,6 +157,8 @@ def _no_hours() -> dict[Figure, list[float]]:
 
 def _figures(hours: Mapping[Figure, list[float]]) -> dict[str, Any]:
     def of_pods(figure: Figure) -> PodHours:
+        if not hours[figure][0]:
+            return _NO_PODS
         return PodHours(**dict(zip(PodHours.model_fields, (round(each, 4) for each in hours[figure]), strict=True)))
 
     nodes, databases = hours["nodes"], hours["databases"]
