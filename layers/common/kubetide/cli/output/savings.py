@@ -51,7 +51,7 @@ def _print_figure(report: SavingsReport, rows: Sequence[_Row], total: PodHours |
         return [key, *(number(getattr(hours, name)) for name in fields), f"{hours.cost:,.2f}", bar or " "]
 
     lines = [
-        cells(key, each, mark * math.ceil(_BAR * weight(each) / (longest or 1))) for key, each in rows[:_MOST_ROWS]
+        cells(key, each, mark * math.ceil(weight(each) / (longest or 1) * _BAR)) for key, each in rows[:_MOST_ROWS]
     ]
     header = [report.by.removeprefix(BY_LABEL), *(name.replace("_", " ") for name in fields), report.currency, ""]
     print_table(list(map(str.upper, header)), [*lines, *[cells("total", total, "")] * (len(rows) > 1)])
