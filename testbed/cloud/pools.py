@@ -112,6 +112,10 @@ class NodePool:
         self.tag(dict.fromkeys(keys))
 
     @locked
+    def finish(self) -> None:
+        """As Karpenter does with the claims that are deleted."""
+        self._pools.finish(*(each for each in self.claims if "deletionTimestamp" in each["metadata"]))
+
     def delete(self) -> None:
         self._pools.finish(*self.claims)
         self._pools.plane.delete(self.path)

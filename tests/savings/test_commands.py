@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from kubetide.adapters.store.base import ANY_VERSION, put
-from testbed import workloads
+from testbed import operators, workloads
 from testbed.lambdas import ROOT, call
 from testbed.proxy import failure
 from tests.docs.test_pages import FENCED
@@ -121,7 +121,49 @@ def test_what_something_else_woke_saved_nothing(fleet, shop, asleep):
     assert (asleep.replicas, savings(fleet)["items"]) == (0, [])
 
 
-def test_a_wake_that_fails_is_no_saving_and_an_override_is_told_apart(fleet, shop, asleep):
+@pytest.mark.parametrize("refusal", [None, failure(403)])
+def test_a_wake_that_is_refused_or_starts_no_pod_is_no_saving(fleet, shop, front, asleep, refusal):
+    fleet.apply(nights(shop, windows=[BY_DAY[0] | {"schedule": "* 2-19 * * *", "desiredReplicas": 3}]))
+    front.hook = lambda request: refusal if request.method == "PATCH" else None
+    hours_pass(fleet, 5)
+    assert freed(fleet) == 2 * 4 + (0 if refusal else 3 * 1)
+
+
+def test_the_schedule_that_decides_gets_the_saving(fleet, shop, asleep):
+    fleet.apply(
+        nights(shop, "high", priority=1, otherwise="keep", windows=[{"schedule": "* 2-4 * * *", "desiredReplicas": 0}])
+    )
+    hours_pass(fleet, 6)
+    items = savings(fleet, "--by", "schedule")["items"]
+    assert {each["key"]: each["freed"]["replicaHours"] for each in items} == {"high": 12, "nights": 12}
+
+
+@pytest.mark.parametrize(("idle", "pods", "added"), [({}, 9, 0), ({}, 11, 2), ({"idleReplicaCount": 0}, 3, 0)])
+def test_a_raised_maximum_adds_only_the_pods_above_the_usual_one(fleet, shop, custom_kinds, idle, pods, added):
+    sized(shop, replicas=pods).report_ready()
+    shop.add(workloads.scaled_object(shop.name, "web", minReplicaCount=3, maxReplicaCount=9, **idle))
+    fleet.apply(nights(shop, windows=[BY_DAY[0] | {"schedule": "* * * * *", "autoscalerMax": 20}]))
+    fleet.now = MONDAY
+    hours_pass(fleet, 3)
+    assert savings(fleet)["total"]["added"]["replicaHours"] == added
+
+
+def test_next_months_prices_do_not_reach_back(fleet, shop, asleep):
+    fleet.apply(cluster("dev", {"context": "front"}, prices={"cpuHour": 1, "gibHour": 0}))
+    fleet.minute(28 * 24 * 60 - 30)
+    fleet.apply(cluster("dev", {"context": "front"}, prices={"currency": "EUR", "cpuHour": 100}))
+    hours_pass(fleet, 1)
+    assert (savings(fleet)["currency"], savings(fleet)["total"]["freed"]["cost"]) == ("USD", 2 * 1.5)
+
+
+def test_days_inside_an_outage_of_kubetide_are_not_observed_while_it_lasts_and_afterwards(fleet, asleep):
+    fleet.now += timedelta(days=10)
+    for _ in range(2):
+        assert fleet.request("GET", "/v1/savings?since=2047-03-06&until=2047-03-12")["unobservedHours"] == 144
+        fleet.minute()
+
+
+def test_an_override_is_told_apart(fleet, shop, asleep):
     until = (fleet.now + timedelta(hours=3)).isoformat()
     fleet.request("POST", "/v1/clusters/dev/overrides", {"replicas": "baseline", "until": until})
     fleet.minute(0)
@@ -264,7 +306,9 @@ def test_an_estimate_only_reads_and_is_the_same_while_asleep(shop, front):
         (None, {"otherwise": "25%"}, (3, 0)),
         (None, {"otherwise": 6}, (0, 2)),
         ({"hpa": (2, 9)}, {"otherwise": 0}, (2, 0)),
-        ({"hpa": (3, 9)}, {"otherwise": 1}, (0, 0)),
+        ({"hpa": (3, 9)}, {"otherwise": 1}, (2, 0)),
+        ({"hpa": (2, 9)}, {"windows": [{"schedule": "* * * * *", "atLeast": 1, "autoscalerMax": 20}]}, (0, 0)),
+        ({"minReplicaCount": 3, "idleReplicaCount": 0}, {"otherwise": 4}, (0, 4)),
         ({"hpa": (2, 9)}, {"otherwise": 3}, (0, 1)),
         ({"minReplicaCount": 3}, {"otherwise": 0}, (3, 0)),
         ({"minReplicaCount": 3, "idleReplicaCount": 0}, {"otherwise": 0}, (0, 0)),
@@ -285,6 +329,27 @@ def test_an_operators_kind_has_its_size_elsewhere(shop, custom_kinds):
     shop.add(workloads.manifest("monitoring.coreos.com/v1", "Prometheus", shop.name, "main", spec))
     target = shop.target("Prometheus", apiVersion="monitoring.coreos.com/v1")
     assert estimate(shop, schedule(targets=[target], otherwise=0)).json["total"]["freed"]["cpuHours"] == 3 * 168
+
+
+def test_each_revision_has_its_own_size_and_a_machine_that_is_started_by_hand_saves_nothing(shop, custom_kinds):
+    shop.add(service := operators.operated("Service", shop.name, "k"))
+    for number, cpu, least in ((1, "8", "1"), (2, "100m", "9")):
+        spec = {"containers": [{"image": "i", "resources": {"requests": {"cpu": cpu}}}]}
+        shop.add(operators.revision(shop.name, "k", number, min_scale=least) | {"spec": spec})
+    operators.report(shop.plane, service, traffic=[{"revisionName": f"k-0000{number}"} for number in (1, 2)])
+    for strategy in ("Always", "Manual"):
+        shop.add(operators.operated("VirtualMachine", shop.name, strategy.lower(), {"runStrategy": strategy}))
+    kinds = {"Service": "serving.knative.dev/v1", "VirtualMachine": "kubevirt.io/v1"}
+    targets = [shop.target(kind, apiVersion=version) for kind, version in kinds.items()]
+    hours = estimate(shop, schedule(targets=targets, otherwise=0)).json["total"]["freed"]
+    assert (hours["replicaHours"] / 168, hours["cpuHours"] / 168) == pytest.approx((11, 8.9))
+
+
+def test_an_estimate_counts_a_cluster_with_two_names_once_and_needs_the_currency(shop):
+    sized(shop)
+    files = [nights(shop, clusters=["dev", "twin"]), *(cluster(name, {"context": "test"}) for name in ("dev", "twin"))]
+    assert estimate(shop, *files).json["total"]["freed"]["replicaHours"] == 4 * 168
+    assert "no cluster here has that currency" in estimate(shop, *files, flags=["--currency=EUR"], code=1).err
 
 
 def test_an_estimate_says_what_it_leaves_out(shop):

@@ -108,7 +108,11 @@ class FileFleet:
 
         jobs = [replace(job, at=since) for job in self._jobs if tally.takes(prices_of(job.cluster))]
         findings = [error("not_estimated", str(each)) for each in self._failures]
-        for each in in_parallel(partial(estimate, minutes=(until - since) // MINUTE), jobs):
+        if self._jobs and not jobs:
+            findings.append(
+                error("not_estimated", "no cluster here has that currency in its spec.prices", "--currency")
+            )
+        for each in in_parallel(partial(estimate, minutes=(until - since) // MINUTE, counted={}), jobs):
             tally.add(each.cluster, prices_of(each.cluster), each.totals.items(), each.reading.labels)
             tally.add_unsized(each.cluster, each.reading.unsized)
             findings += each.findings

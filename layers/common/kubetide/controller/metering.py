@@ -7,7 +7,7 @@ from dataclasses import replace
 from kubetide.controller.forecast import forecast
 from kubetide.controller.planning import Task
 from kubetide.controller.survey import Survey
-from kubetide.manifests.target_kinds import DATABASE_KINDS, NODE_KINDS
+from kubetide.manifests.target_kinds import NODE_KINDS
 from kubetide.policy.decision import Decider
 from kubetide.policy.observed import Holder, Key, Observed
 from kubetide.policy.plan import Plan
@@ -29,7 +29,6 @@ class Meter:
         is_counted_elsewhere: Callable[[Holder], bool] = lambda holder: False,
     ) -> None:
         self._decider, self._nodes, self._is_counted_elsewhere = decider, nodes, is_counted_elsewhere
-        self._names = {each.label: each.name for each in decider.policy.schedules}
         self.reading = Reading()
 
     def read(self, survey: Survey, tasks: Sequence[Task], providers: Providers) -> Reading:
@@ -39,11 +38,14 @@ class Meter:
             target, plan = task.target, task.plan
             if (usage := self.usage_of(target)) is None:
                 continue
-            found = self._rows(target, usage, self._held_for(target))
+            found = self._rows(target, usage, plan) if any(self._held(target).values()) else []
             add_to(reading.found, found)
-            is_written = task.is_applied and plan.action == "scaled"
-            add_to(reading.left, self.once_settled(target, usage, plan) if is_written else found)
-            left[target.key] = _settled(usage, plan) if is_written else usage
+            if task.is_applied and plan.action == "scaled":
+                found, usage = self.once_settled(target, usage, plan), usage.settled_at(_resting_count(target, plan))
+            elif plan.action == "failed":  # what stays down because kubetide cannot wake it is no saving
+                found = [row for row in found if row[0][0] == "added"]
+            add_to(reading.left, found)
+            left[target.key] = usage
         if self._decider.wakes_by_override():
             add_to(reading.left, self._kept_awake(providers, [task.target for task in tasks], left))
         return reading
@@ -61,28 +63,23 @@ class Meter:
         return usage
 
     def once_settled(self, target: Observed, usage: Usage, plan: Plan) -> _Rows:
-        """Nodes are only ever taken away by a change to 0."""
-        if target.key.kind.is_capacity and (plan.goal or target.goal).is_on:
-            return []
-        return self._rows(target, _settled(usage, plan), self._held_for(target, plan))
+        after = {write.key: write.held_for is not None for write in plan.writes}
+        is_held = any((self._held(target) | after).values())
+        return self._rows(target, usage.settled_at(_resting_count(target, plan)), plan) if is_held else []
 
-    def _held_for(self, target: Observed, plan: Plan | None = None) -> str | None:
+    def _held(self, target: Observed) -> dict[Key, bool]:
         """Without a hold there is no baseline to measure against."""
-        held = {key: each.schedule for key, each in target.holders.items() if each and self._decider.is_ours(each)}
-        after = held | {write.key: write.held_for for write in plan.writes} if plan else held
-        label = next((each for each in after.values() if each is not None), None)
-        return label and self._names.get(label, label)
+        return {key: bool(each and self._decider.is_ours(each)) for key, each in target.holders.items()}
 
-    def _rows(self, target: Observed, usage: Usage, schedule: str | None) -> _Rows:
-        kind, namespace, _ = target.key
-        if schedule is None:
-            return []
-        figure: Figure = "nodes" if kind in NODE_KINDS else "databases" if kind in DATABASE_KINDS else "freed"
-        rows = rows_of(figure, namespace, schedule, usage, usage.missing)
-        if not kind.is_capacity:
-            rows += rows_of("added", namespace, schedule, usage, usage.added)
-            if rows and usage.units[0].size == Size():
-                self.reading.unsized.add(f"{namespace}/{kind.name}/{target.key.name}")
+    def _rows(self, target: Observed, usage: Usage, plan: Plan) -> _Rows:
+        (kind, namespace, name), schedule = target.key, plan.schedule or ""
+        if kind.is_capacity:  # kubetide takes them to 0. Any other size is an autoscaler's doing
+            figure: Figure = "nodes" if kind in NODE_KINDS else "databases"
+            return [] if usage.asked else rows_of(figure, namespace, schedule, usage, usage.missing)
+        rows = rows_of("freed", namespace, schedule, usage, usage.missing)
+        rows += rows_of("added", namespace, schedule, usage, usage.added)
+        if rows and all(unit.size == Size() for unit in usage.units):
+            self.reading.unsized.add(f"{namespace}/{kind.name}/{name}")
         return rows
 
     def _kept_awake(
@@ -92,11 +89,14 @@ class Meter:
         without = Decider(replace(self._decider.policy, overrides=()), self._decider.at)
         for target, plan, *_ in forecast(providers, without, targets, 1):
             usage = usages.get(target.key)
-            if usage and plan.goal and plan.action in ("scaled", "unchanged") and not target.key.kind.is_capacity:
-                number = usage.kept_above(plan.goal.replicas)
+            if usage and plan.action in ("scaled", "unchanged") and not target.key.kind.is_capacity:
+                number = usage.kept_above(_resting_count(target, plan))
                 yield from rows_of("keptAwake", target.key.namespace, plan.schedule or "", usage, number)
 
 
-def _settled(usage: Usage, plan: Plan) -> Usage:
-    count = plan.goal.replicas if plan.goal else usage.asked
-    return usage.settled_at(count, (plan.after or 0) if plan.field else count)
+def _resting_count(target: Observed, plan: Plan) -> int:
+    """Under an autoscaler, with no load. The next observation confirms it, or it does not count."""
+    goal = plan.goal or target.goal
+    if target.key.kind.is_capacity:
+        return max(goal.replicas, goal.is_on)
+    return goal.replicas if plan.least is None else plan.least

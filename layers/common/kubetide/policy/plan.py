@@ -41,6 +41,7 @@ class Plan:
     warnings: tuple[Finding, ...] = ()
     field: str | None = None  # set if `before` and `after` are the minimum of an autoscaler or a group
     goal: Goal | None = None  # once the writes are made; None if it stays as observed
+    least: int | None = None  # the count to which its autoscaler, if it has one, may then take it
     remark: str | None = None  # why that is not what was desired
     # If it is skipped, and has a change to make. "work" is a change that is under way in the target itself.
     waits_for: Literal["dependency", "guard", "time", "work", "drain", "placement"] | None = None

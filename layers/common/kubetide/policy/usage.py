@@ -27,7 +27,7 @@ class Usage(NamedTuple):
     units: Sequence[Unit]
     raised_to: int = 0  # what kubetide wrote. Anything above that is someone else's doing
     usual_maximum: int | None = None  # of an autoscaler, if kubetide has raised it
-    is_ours: bool = True  # False if a count below the baseline is an autoscaler's doing
+    is_ours: bool = True  # False if a count below the baseline is not kubetide's doing
     units_are_seen: bool = True  # False while it has no nodes from which to tell
 
     @property
@@ -49,5 +49,5 @@ class Usage(NamedTuple):
         """What runs beyond that count, up to the baseline."""
         return max(min(self.running, min(self.asked, self.baseline) * self.per_count) - count * self.per_count, 0)
 
-    def settled_at(self, count: int, written: int) -> "Usage":
-        return self._replace(asked=count, running=count * self.per_count, raised_to=written, is_ours=True)
+    def settled_at(self, count: int) -> "Usage":
+        return Usage(self.baseline, count, count * self.per_count, self.units, raised_to=count)

@@ -16,12 +16,14 @@ from kubetide.model.findings import Finding, warning
 from kubetide.model.paging import continue_from
 from kubetide.model.parsing import parse_or_none
 from kubetide.model.text import counted, first_of
+from kubetide.model.times import in_utc
 from kubetide.reporting.savings.intervals import Interval, merged, seconds_within, without
 from kubetide.reporting.savings.ledger import KEPT, partition_of, patience_at, start_of
 from kubetide.reporting.savings.pages import DAY, LabelledTotals, LedgerPage, PageTotals
 from kubetide.reporting.savings.query import SavingsQuery
 from kubetide.reporting.savings.report import SavingsPage
 from kubetide.reporting.savings.tally import SavingsTally
+from kubetide.state.cluster_state import read_states
 from kubetide.state.clusters import read_cluster
 from kubetide.state.installation import Installation
 from kubetide.state.packed import unpack
@@ -35,12 +37,18 @@ def read_savings(installation: Installation, query: SavingsQuery, deadline: Dead
     store, now = installation.store, installation.now()
     first, end, findings = query.days(now)
     reader = _PeriodReader(store, SavingsTally(query.by, query.currency), (start_of(first), start_of(end)))
-    # The first pages after the period have its last minutes.
-    days_after = math.ceil(patience_at(installation.settings.resync_minutes) / DAY)
-    for number in range((end - first).days + days_after):
+    # The first pages after the period have its last minutes, and the end of an outage that it ends in.
+    last = end + timedelta(days=math.ceil(patience_at(installation.settings.resync_minutes) / DAY) - 1)
+    day, is_empty = first, False
+    while day <= last or (is_empty and day <= min(now.date(), end + KEPT)):
         if deadline.has_passed:
-            raise TooLargeError(f"time ran out after {counted(number, 'day')} of the ledger; ask for a shorter period")
-        reader.read(first + timedelta(days=number))
+            done = counted((day - first).days, "day")
+            raise TooLargeError(f"time ran out after {done} of the ledger; ask for a shorter period")
+        is_empty, day = not reader.read(day), day + timedelta(days=1)
+    if not reader.has_pages:  # the outage may have begun before the period, and still last
+        visits = (state.last_reconcile for state in read_states(store).values())
+        for day in sorted({in_utc(at).date() for at in visits if at and in_utc(at).date() < first}):
+            reader.read(day)
     unobserved = reader.unobserved_hours(int(now.timestamp()))
     if first < (now - KEPT).date():
         findings.append(warning("not_kept", f"the ledger keeps only the last {KEPT.days} days"))
@@ -73,18 +81,25 @@ class _PeriodReader:
         self._store, self.tally, self.period = store, tally, period
         self._clusters = {record.key: _prices_in(record) for record in store.scan(CLUSTER)}
         self._observed = defaultdict[str, _Observed](_Observed)
-        self._unreadable = list[str]()
+        self._unreadable, self._is_recorded = list[str](), False
         self._prices: dict[str, tuple[JsonObject | None, Prices]] = {}  # the last of each cluster
         self._model = LabelledTotals if tally.needs_labels else PageTotals
 
-    def read(self, day: date) -> None:
-        is_inside = start_of(day) < self.period[1]
+    @property
+    def has_pages(self) -> bool:
+        return bool(self._observed or self._unreadable)
+
+    def read(self, day: date) -> bool:
+        """Whether the day has any pages."""
+        is_inside, record = self.period[0] <= start_of(day) < self.period[1], None
         for record in self._store.scan(partition_of(day)):
             page = None if is_from_later_release(record) else unpack(self._model, record)
             if page is None:
                 self._unreadable += [f"{record.key} on {day}"] * is_inside
-            elif self.tally.takes(prices := self._prices_of(record.key, page.prices)):
+            elif self.tally.takes(prices := self._prices_of(record.key, page.prices, is_inside=is_inside)):
+                self._is_recorded |= is_inside
                 self._add(record, page, prices, is_inside=is_inside)
+        return record is not None
 
     def unobserved_hours(self, now: int) -> dict[str, float]:
         hours = {}
@@ -95,15 +110,13 @@ class _PeriodReader:
         return {cluster: each for cluster, each in hours.items() if each}
 
     def findings(self, unobserved: dict[str, float]) -> Iterator[Finding]:
-        if not (self._observed or self._unreadable):
+        if not (self._is_recorded or self._unreadable):
             yield warning("not_recorded", "the ledger has nothing for this period, so no reconcile observed a cluster")
         if unobserved:
             worst = [
                 f"{name} for {unobserved[name]:,.1f} h" for name in sorted(unobserved, key=lambda e: -unobserved[e])
             ]
-            yield warning(
-                "not_observed", f"not observed, in whole or in part, and so not counted: {first_of(worst, 5)}"
-            )
+            yield warning("not_observed", f"not observed in full: {first_of(worst, 5)}; only what was seen is counted")
         if self._unreadable:
             cause = "is corrupt or from a later release, and is not counted"
             yield warning("unreadable_record", f"the ledger's page for {first_of(self._unreadable, 5)} {cause}")
@@ -122,9 +135,12 @@ class _PeriodReader:
         seen.partial += page.partial
         seen.missed_from, seen.patience = page.at if page.is_open else None, page.patience
 
-    def _prices_of(self, cluster: str, recorded: JsonObject | None) -> Prices:
-        """Those of that day, so that a past report stays as it was. What had no price then gets the present one."""
-        if cluster not in self._prices or self._prices[cluster][0] != recorded:
+    def _prices_of(self, cluster: str, recorded: JsonObject | None, *, is_inside: bool) -> Prices:
+        """Those of that day, so that a past report stays as it was. What had no price then gets the present one.
+
+        The minutes that a page after the period carries have the prices of the period's last day.
+        """
+        if cluster not in self._prices or (is_inside and self._prices[cluster][0] != recorded):
             then, now = parse_or_none(Prices, recorded), self._clusters.get(cluster)
             self._prices[cluster] = recorded, then.filled_from(now) if then else now or Prices()
         return self._prices[cluster][1]

@@ -1,7 +1,7 @@
 """Amounts by figure, namespace and schedule. A table of them holds either rates or, times seconds, totals."""
 
 from collections.abc import Container, Iterable
-from operator import add
+from operator import add, mul
 from typing import Literal, TypeAlias
 
 from kubetide.policy.usage import Usage
@@ -35,12 +35,21 @@ def rows_of(figure: Figure, namespace: str, schedule: str, usage: Usage, number:
 def lasting(before: Table, after: Table) -> Table:
     """The rates between two observations: nobody knows when one changed, so the lower counts.
 
-    An override keeps a workload awake until a reconcile ends that, so there the earlier one counts.
+    The schedule is the earlier one, which decided in between. An override keeps a workload awake until a reconcile ends
+    that, so there the earlier rate counts.
     """
     if any(namespace == OTHER for _, namespace, _, _ in before):
         after = folded(after, {namespace for _, namespace, _, _ in before})
-    both = {line: tuple(map(min, amounts, after[line])) for line, amounts in before.items() if line in after}
-    return both | {line: amounts for line, amounts in before.items() if line[0] == "keptAwake"}
+    left, found, rates = Table(), Table(), Table()
+    add_to(left, ((_of_any_schedule(line), amounts) for line, amounts in before.items()))
+    add_to(found, ((_of_any_schedule(line), amounts) for line, amounts in after.items()))
+    for line, amounts in before.items():
+        if line[0] == "keptAwake":
+            rates[line] = amounts
+        elif (same := _of_any_schedule(line)) in found:
+            shares = (min(then / first, 1) if first else 0 for first, then in zip(left[same], found[same], strict=True))
+            rates[line] = tuple(map(mul, amounts, shares))
+    return rates
 
 
 def folded(table: Table, named: Container[str]) -> Table:
@@ -49,3 +58,7 @@ def folded(table: Table, named: Container[str]) -> Table:
     for line, amounts in table.items():
         add_to(smaller, [(line if line[1] in named else (line[0], OTHER, OTHER, line[3]), amounts)])
     return smaller
+
+
+def _of_any_schedule(line: Line) -> Line:
+    return line[0], line[1], "", line[3]

@@ -77,7 +77,6 @@ class NodeGroup(CapacityResource):
         return Running(ready, left, not self.busy, cause="; ".join(filter(None, (self.busy or cause, self.trouble))))
 
     def usage(self, saved: Saved | None, nodes: Sequence[Node]) -> Usage:
-        """Above the minimum that kubetide has set, its size is the autoscaler's doing."""
         by_instance = {node.instance: node for node in nodes}
 
         def machine(name: str, instance: Instance) -> tuple[str, Size]:
@@ -92,7 +91,7 @@ class NodeGroup(CapacityResource):
             asked=self.count,
             running=max(len(nodes), len(self.instances)),
             units=units or [Unit(instance_type=self.instance_type)],
-            is_ours="min" in (saved or ()) and self.count <= self.sizes.min,
+            is_ours="min" in (saved or ()),
             units_are_seen=bool(units and self.count),
         )
 

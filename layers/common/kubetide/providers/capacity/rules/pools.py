@@ -50,8 +50,9 @@ class NodePool(CapacityResource):
         return Running(0, left, cause=f"Karpenter has yet to remove {counted(left, 'node')}")
 
     def usage(self, saved: Saved | None, nodes: Sequence[Node]) -> Usage:
-        """It has no size of its own, so what counts is the nodes that it had when it was switched off."""
-        units, left = units_of((node.instance_type, node.size) for node in nodes), max(len(self.claims), len(nodes))
+        """It has no size of its own, so what counts is the nodes that Karpenter was not removing already."""
+        staying = [node for node in nodes if not node.is_deleted][: sum(not each.is_deleted for each in self.claims)]
+        units, left = units_of((node.instance_type, node.size) for node in staying), max(len(self.claims), len(nodes))
         return Usage(self.baseline(saved), self.count, left, units, units_are_seen=bool(self.count))
 
     def move(self, saved: Saved | None, desired: DesiredCount) -> CapacityMove:

@@ -54,6 +54,7 @@ class KindRule(NamedTuple):
     hibernates: bool = False  # its count cannot be 0, so it is paused
     is_data_store: bool = False  # each replica has a volume, which its operator may delete with it
     has_fixed_count: bool = False  # it can only be stopped, and started at the same count
+    has_shards: bool = False  # `spec.shards` multiplies its count
     size: Callable[[object], Size] | None = sizes.of_template  # of one pod. None if it has no pods that last
 
 
@@ -67,7 +68,13 @@ def _monitoring(name: str, scalers: tuple[Kind, ...] = ()) -> KindRule:
     """The scale subresource of a Prometheus, and so its autoscaler, sets the shards. That stops nothing."""
     pods = f"{_K8S}instance={{}},{_K8S}name={name},{_K8S}managed-by=prometheus-operator"
     return KindRule(
-        (REPLICAS,), readiness.prometheus, pods, "the Prometheus operator", scalers, size=sizes.of_resources
+        (REPLICAS,),
+        readiness.prometheus,
+        pods,
+        "the Prometheus operator",
+        scalers,
+        has_shards=True,
+        size=sizes.of_resources,
     )
 
 

@@ -13,8 +13,7 @@ from kubetide.providers.kubernetes.rules.holds import erased_labels, hold_of, sh
 from kubetide.providers.kubernetes.rules.kinds import RUN_STRATEGIES
 from kubetide.providers.kubernetes.rules.missed_jobs import missed_job_warning
 from kubetide.providers.kubernetes.rules.moves import Move, Step
-from kubetide.providers.kubernetes.rules.objects import KubeObject, Values
-from kubetide.providers.kubernetes.rules.workload import is_started_by_hand
+from kubetide.providers.kubernetes.rules.objects import KubeObject, Values, is_started_by_hand
 
 
 class Counts(NamedTuple):

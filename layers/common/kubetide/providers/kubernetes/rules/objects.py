@@ -26,6 +26,7 @@ from kubetide.providers.kubernetes.rules.kinds import (
     KEDA,
     KINDS,
     KNATIVE,
+    RUN_STRATEGIES,
     SCALER_VERSIONS,
     KindRule,
     operator_with,
@@ -110,6 +111,10 @@ class KubeObject:
         """Whether it goes below its minimum."""
         return self.idle_count is not None
 
+    @property
+    def pods_a_replica(self) -> int:
+        return max(self.shards, 1) if self.rule.has_shards and type(self.shards) is int else 1
+
     def count(self, values: Values) -> int:
         """An absent count is what the object's controller takes it for."""
         return _count(self.rule, values)
@@ -190,6 +195,12 @@ def read_object(kind: Kind, data: JsonObject, replicas: FieldPath = REPLICAS) ->
         touched_at=max((each.get("time", "") for each in managed), default=""),
         changed_at=_changed_at(managed) if kind == STATEFUL_SET else "",
     )
+
+
+def is_started_by_hand(item: KubeObject, values: Values) -> bool:
+    """A stopped VirtualMachine that its runStrategy does not start."""
+    is_manual = item.paths[0].name == "runStrategy" and values.replicas == RUN_STRATEGIES["Manual"]
+    return is_manual and not item.running.pods
 
 
 def relevant_annotations(data: JsonObject, *more_prefixes: str) -> dict[str, str]:

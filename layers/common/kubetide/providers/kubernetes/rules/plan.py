@@ -16,6 +16,7 @@ from kubetide.providers.kubernetes.rules.messages import (
     why_not_as_desired,
 )
 from kubetide.providers.kubernetes.rules.moves import move_for, with_percentage_of
+from kubetide.providers.kubernetes.rules.usage import least_under
 from kubetide.providers.kubernetes.rules.workload import Workload, goal_of
 from kubetide.providers.kubernetes.rules.writes import release, write_for
 
@@ -49,6 +50,7 @@ def plan_workload(workload: Workload, decision: Decision) -> Plan:
         return Plan(action, before, before, refusal, schedule, field=field, waits_for="guard")
     writes = tuple(filter(None, (write_for(step, decision) for step in move.steps)))
     change, remark = outside_change(move) if writes else None, why_not_as_desired(move, decision)
+    scaler = move.autoscaler
     return Plan(
         action="scaled" if shards_patch(item) or any(step.changes for step in move.steps) else "unchanged",
         before=before,
@@ -60,6 +62,7 @@ def plan_workload(workload: Workload, decision: Decision) -> Plan:
         drifted_by=change.writer if change and change.is_drift else None,
         writes=writes,
         warnings=tuple(warnings_for(move, decision)),
-        goal=goal_of(item, move.workload.wanted, autoscaler, move.autoscaler and move.autoscaler.wanted),
+        goal=goal_of(item, move.workload.wanted, autoscaler, scaler and scaler.wanted),
         remark=remark,
+        least=least_under(scaler.item, scaler.wanted, item.count(move.workload.wanted)) if scaler else None,
     )

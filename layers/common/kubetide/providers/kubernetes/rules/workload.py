@@ -13,8 +13,7 @@ from kubetide.policy.observed import Goal, Observed, Running, Summary
 from kubetide.policy.usage import Usage
 from kubetide.providers.kubernetes.rules.baselines import baseline_of
 from kubetide.providers.kubernetes.rules.holds import holder_of
-from kubetide.providers.kubernetes.rules.kinds import RUN_STRATEGIES
-from kubetide.providers.kubernetes.rules.objects import HOLD_COPY, NOTE, STOPPED, KubeObject, Values
+from kubetide.providers.kubernetes.rules.objects import HOLD_COPY, NOTE, STOPPED, KubeObject, Values, is_started_by_hand
 from kubetide.providers.kubernetes.rules.usage import usage_of
 
 
@@ -102,12 +101,6 @@ def goal_of(item: KubeObject, values: Values, scaler: KubeObject | None, bounds:
     may_idle = scaler.kind == SCALED_OBJECT
     stays_at_zero = not count and (not may_idle or (scaler.idles and not bounds.forced))
     return Goal(0 if stays_at_zero else max(count, scaler.count(bounds)), may_idle)
-
-
-def is_started_by_hand(item: KubeObject, values: Values) -> bool:
-    """A stopped VirtualMachine that its runStrategy does not start."""
-    is_manual = item.paths[0].name == "runStrategy" and values.replicas == RUN_STRATEGIES["Manual"]
-    return is_manual and not item.running.pods
 
 
 def _of_revisions(service: KubeObject, revisions: Sequence[KubeObject]) -> Running:
