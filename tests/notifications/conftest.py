@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from kubetide.controller.notifying import deliver_waiting
+from kubetide.controller.sending import deliver_waiting
 from testbed.receiver import inbox as running_inbox
 from tests.support.manifests import notifier
 

@@ -7,19 +7,22 @@ import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import boto3
 import pytest
 
-from kubetide.controller.notifying import deliver_waiting
+from kubetide.controller.sending import deliver_waiting
 from testbed.aws import aws
 from testbed.certificates import Authority
 from testbed.control_plane import free_ports
 from testbed.proxy import Reply
 from testbed.receiver import inbox as running_inbox
+from testbed.server import serve
 from tests.notifications.conftest import hook
 from tests.notifications.formats import check_cloud_event
-from tests.support.manifests import notifier, schedule
+from tests.support.manifests import cluster, notifier, schedule
+from tests.support.shop import eventually
 
 HOOK = "https://hooks.example.test/services/T0/hunter2"
 
@@ -46,7 +49,7 @@ def test_a_receiver_that_is_down_for_an_hour_gets_everything_in_order_with_the_s
     status = fleet.status("notifier", "n")
     assert (status["waiting"], status["lastError"], status["lastDelivery"]) == (3, "the receiver answered 503", None)
     inbox.hook = accept
-    assert (heard(), [each["namespace"] for each in heard.last]) == (["failed", "failed", "recovered"], ["a", "b", "a"])
+    assert (heard(), [each["namespace"] for each in heard.last]) == (["failed", "recovered", "failed"], ["a", "a", "b"])
     assert len({each.body for each in inbox.tried[:5]}) == 1
     status = fleet.status("notifier", "n")
     assert (status["waiting"], status["lastError"], status["lastDelivery"]) == (0, None, "2047-03-04T13:02:00Z")
@@ -76,6 +79,11 @@ def test_a_message_that_is_refused_holds_up_no_other(fleet, inbox, heard):
     fleet.apply(failing("a", "b"), hook())
     inbox.hook = lambda posted: Reply(400, b"") if posted.json["subject"] == "dev/a" else None
     assert (heard(), heard.last[0]["namespace"], fleet.status("notifier", "n")["waiting"]) == (["failed"], "b", 1)
+    inbox.hook = lambda posted: Reply(400, b"") if posted.json["type"].endswith("failed") else None
+    fleet.apply(failing("b"))
+    assert heard() == []
+    inbox.hook = accept
+    assert heard() == ["failed", "recovered"]
 
 
 def test_a_backlog_is_summarised_but_what_was_tried_keeps_its_id(fleet, inbox, heard):
@@ -94,16 +102,50 @@ def test_a_backlog_is_summarised_but_what_was_tried_keeps_its_id(fleet, inbox, h
 
 def test_a_receiver_that_hangs_delays_neither_scaling_nor_another_receiver(fleet, shop, inbox, monkeypatch):
     web, release, seen = shop.deployment(), threading.Event(), []
-    monkeypatch.setattr("kubetide.adapters.webhooks.SECONDS_TO_ANSWER", 1)
+    monkeypatch.setattr("kubetide.adapters.webhooks.SECONDS_TO_ANSWER", 2)
+
+    def hang(posted):
+        seen.append(web.replicas)
+        release.wait(60)
+
     with running_inbox() as slow:
-        slow.hook = lambda posted: (seen.append(web.replicas), release.wait(60), Reply(500, b""))[-1]
+        slow.hook = hang
+        inbox.hook = lambda posted: seen.append(fleet.status("notifier", "hangs")["lastError"])
         monkeypatch.setenv("KUBETIDE_NOTIFY_SLOW", slow.url)
         asleep = shop.always(0, "night", clusters=["dev"])
         fleet.apply(failing("a"), asleep, hook("quick"), notifier("hangs", slack={"urlEnv": "KUBETIDE_NOTIFY_SLOW"}))
         ran = fleet.run("tick", code=1)
         release.set()
-    assert (seen, len(inbox.take())) == ([0], 1)
+    assert (set(seen), len(inbox.take())) == ({0, None}, 1)
     assert "warning: notifier/hangs: the receiver did not answer in 10 s; the next tick tries again" in ran.err
+
+
+def test_serve_tries_again_by_itself_and_goes_on_beside_a_receiver_that_hangs(plane, inbox):
+    release, refusals = threading.Event(), [Reply(503, b"")]
+    inbox.hook = lambda posted: refusals.pop() if refusals else None
+    with running_inbox() as slow, serve(KUBECONFIG=plane.kubeconfig, KUBETIDE_NOTIFY_SLOW=slow.url) as server:
+        slow.hook = lambda posted: release.wait(60) and None
+        receivers = [hook(), notifier("hangs", slack={"urlEnv": "KUBETIDE_NOTIFY_SLOW"})]
+        server.request(
+            "POST", "/v1/apply", {"manifests": [cluster("dev", {"context": "test"}), failing("a"), *receivers]}
+        )
+        server.request("POST", "/v1/tick")
+        eventually(lambda: inbox.accepted)
+        error = server.request("GET", "/v1/notifiers/hangs").json["status"]["lastError"]
+        release.set()
+    assert (len(inbox.tried), len(slow.tried), error) == (2, 1, None)
+
+
+@pytest.mark.parametrize(("kind", "seconds"), [("slack", 1), ("teams", 0.25), ("webhook", 0)])
+def test_each_service_gets_its_own_pace(fleet, inbox, monkeypatch, kind, seconds):
+    fleet.apply(failing("a", "b", "c"), notifier(**{kind: {"urlEnv": "KUBETIDE_NOTIFY_URL"}}))
+    fleet.minute()
+    pauses = []
+    monkeypatch.setattr(
+        "kubetide.reporting.notifications.delivery.time", Mock(monotonic=lambda: 9, sleep=pauses.append)
+    )
+    deliver_waiting(fleet.installation)
+    assert pauses == [0, seconds, seconds]
 
 
 def test_senders_at_once_send_a_message_once_and_a_killed_ones_lease_ends(fleet, inbox, heard, monkeypatch):
@@ -187,6 +229,8 @@ def test_lambda_takes_no_loopback_without_tls(fleet, inbox, monkeypatch):
         ({"slack": {HOOK: None}}, "spec.slack"),
         ({"teams": {"url": HOOK}}, "spec.teams"),
         ({"slack": {"urlSecret": HOOK}}, "spec.slack.urlSecret"),
+        ({"slack": {"urlSecret": "hooks.slack.com/services/hunter2"}}, "spec.slack.urlSecret"),
+        ({HOOK: None}, "spec"),
         ({"slack": {"urlEnv": HOOK}}, "spec.slack.urlEnv"),
         ({"slack": {"urlEnv": "AWS_SECRET_ACCESS_KEY"}}, "spec.slack.urlEnv"),
         ({"slack": {}}, "spec.slack"),
@@ -227,7 +271,9 @@ def test_secrets_and_topics(fleet, inbox):
         boto3.client("secretsmanager").create_secret(Name="kubetide/url", SecretString=f"\ufeff{inbox.url}\r\n")
         fleet.apply(notifier("found", slack={"urlSecret": "kubetide/url"}))
         fleet.apply(notifier("typo", slack={"urlSecret": "kubetide/ulr"}))
+        fleet.apply(notifier("key", webhook={"urlEnv": "KUBETIDE_NOTIFY_URL", "keySecret": "kubetide/none"}))
         fleet.run("notify", "test", "found")
+        assert "spec.webhook.keySecret: cannot read" in fleet.run("check", "dev").out
         assert 'spec.slack.urlSecret: cannot read the secret "kubetide/ulr"' in fleet.run("check", "dev").out
         for name, fifo in (("plain", {}), ("ordered.fifo", {"FifoTopic": "true"})):
             topic = sns.create_topic(Name=name, Attributes=fifo)["TopicArn"]

@@ -5,8 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from kubetide.adapters.store.base import StoreError
+from kubetide.adapters.store.base import ANY_VERSION, Record, StoreError, put
 from kubetide.controller.from_store import reconcile_registered
+from kubetide.state.records import publish
+from testbed import workloads
 from testbed.proxy import failure
 from tests.notifications.conftest import BY_DAY, EVERY_EVENT, hook
 from tests.support.manifests import TWO_REGIONS, cluster, placed, schedule
@@ -55,9 +57,10 @@ def test_a_wake_that_is_late_is_told_once_and_recovers_only_when_it_is_ready(fle
 
 def test_a_failed_wake_that_only_goes_to_sleep_is_not_called_recovered(fleet, shop, heard):
     shop.deployment()
+    shop.deployment("always-on", annotations={"kubetide.dev/exclude": "true"}).report_ready()
     fleet.apply(by_day(shop), hook())
     assert [heard(minutes) for minutes in (480, 1, 719, 15, 705, 1)] == [[], [], [], ["failed"], [], ["recovered"]]
-    assert (heard.last[0]["states"], "no longer fails" in heard.last[0]["title"]) == ({"asleep": 1}, True)
+    assert (heard.last[0]["states"], "no longer fails" in heard.last[0]["title"]) == ({"asleep": 1, "ready": 1}, True)
 
 
 def test_a_sleep_that_is_refused(fleet, shop, front, heard):
@@ -80,14 +83,83 @@ def test_an_outage_is_told_beside_a_namespaces_failure_and_does_not_end_it(fleet
     front.hook = lambda request: None
     assert heard(5) == []
     fleet.run("delete", "schedule", "lost")
-    assert (heard(120), heard.last[0]["message"]) == (["recovered"], "No schedule claims anything there any more.")
+    assert (heard(120), "no longer fails" in heard.last[0]["title"]) == (["recovered"], True)
 
 
 def test_a_lasting_failure_hides_no_new_one(fleet, shop, front, heard):
     shop.deployment()
     fleet.apply(missing(shop), by_day(shop), hook())
     front.hook = refuse_writes
-    assert (heard(), heard(479), heard(60)) == (["failed"], ["failed"], [])
+    assert (heard(450), heard(30), heard(60)) == (["failed"], ["failed"], [])
+    assert heard(5) == []
+
+
+def test_a_failed_sleep_hides_no_failed_wake(fleet, shop, heard):
+    shop.deployment().report_ready()  # and its pods never go
+    fleet.apply(by_day(shop), hook())
+    assert ([heard(minutes) for minutes in (480, 15)], heard.last[0]["title"][-5:]) == ([[], ["failed"]], "sleep")
+    assert ([heard(minutes) for minutes in (705, 15)], heard.last[0]["title"][-4:]) == ([[], ["failed"]], "wake")
+
+
+def test_what_cannot_be_read_has_not_recovered_and_its_team_hears_of_that(fleet, shop, front, heard):
+    shop.deployment()
+    shop.add(workloads.cron_job(shop.name, "report", startingDeadlineSeconds=1))
+    targets = [{"kinds": ["Deployment", "CronJob"], "namespaces": [f"{shop.name}*"]}]
+    fleet.apply(schedule(targets=targets, clusters=["dev"], otherwise=1), hook(namespaces=["shop-*"]))
+    assert (heard(), heard(15)) == ([], ["failed"])
+    front.hook = lambda request: failure(403) if "/deployments" in request.path else None
+    assert (heard(5), heard.last[0]["namespace"]) == (["failed"], f"{shop.name}*")
+    front.hook = lambda request: None
+    assert (heard(5), heard.last[0]["incident"]) == (["recovered"], f"dev/{shop.name}*")
+
+
+def test_a_database_that_fails_is_told_apart_from_its_cluster(fleet, heard):
+    fleet.apply(schedule(targets=[{"kind": "DBInstance", "name": "db"}], clusters=["dev"], otherwise=0), hook())
+    assert (heard(), heard.last[0]["title"]) == (["failed"], "A part of the cluster dev has failed")
+    assert heard.last[0]["incident"] == "dev/(part)"
+
+
+def test_a_cluster_that_keeps_failing_is_told_three_times_and_must_then_stay_well(fleet, shop, front, heard):
+    fleet.apply(by_day(shop), hook())
+    said = []
+    for refusal in [failure(401), None] * 6:
+        front.hook = lambda request, refusal=refusal: refusal
+        said += heard(5)
+    assert (said, heard(25), heard(5)) == (["failed", "recovered"] * 2 + ["failed"], [], ["recovered"])
+
+
+def test_a_team_hears_at_once_that_its_database_failed_and_nothing_is_ready_without_that(fleet, shop, front, heard):
+    database = Shop(shop.plane, None)
+    web, db = shop.deployment(), database.deployment("db")
+    team = hook(namespaces=[shop.name], events=["failed", "ready"])
+    fleet.apply(by_day(shop, dependsOn=["db"]), by_day(database, "db", windows=[]), team)
+    assert [heard(minutes) for minutes in (600, 1, 1)] == [[]] * 3
+    wake(fleet, shop)
+    heard()
+    refusal = {"type": "ReplicaFailure", "status": "True", "message": "exceeded quota: q"}
+    shop.plane.patch(f"{db.path}/status", {"status": {"conditions": [refusal]}})
+    assert (heard(), heard.last[0]["title"]) == (["failed"], f"dev/{shop.name} did not wake")
+    assert heard.last[0]["cause"] == f"it waits for Deployment {database.name}/db, which has failed: exceeded quota: q"
+    assert (heard(15), web.replicas) == ([], 3)
+    web.report_ready()
+    assert heard(5) == []
+    db.report_ready()
+    assert heard(5) == ["ready"]
+
+
+def test_a_change_that_cannot_be_set_back_is_no_drift(fleet, shop, front, heard):
+    web = shop.deployment()
+    fleet.apply(by_day(shop, windows=[]), hook(events=["drift"]))
+    heard()
+    shop.plane.patch(f"{web.path}/scale", {"spec": {"replicas": 2}})
+    front.hook = refuse_writes
+    assert [heard(5) for _ in range(3)] == [[]] * 3
+
+
+def test_a_damaged_record_is_told_to_those_who_name_its_cluster(fleet, heard):
+    fleet.apply(hook(clusters=["dev"]))
+    publish(fleet.store, [put(Record("cluster", "dev", "{"), ANY_VERSION)])
+    assert (heard(), heard.last[0]["cluster"], "is corrupt" in heard.last[0]["cause"]) == (["failed"], "dev", True)
 
 
 def test_drift_is_told_when_it_repeats_and_once_a_night(fleet, shop, heard):
@@ -185,6 +257,9 @@ def test_a_new_notifier_hears_of_what_fails_already(fleet, shop, heard):
     assert heard() == ["failed"]
     fleet.apply(hook("second"))
     assert (heard(5), [each.notifier for each in heard.sent]) == (["failed"], ["second"])
+    fleet.run("delete", "notifier", "first")
+    fleet.apply(hook("first"))
+    assert (heard(5), [each.notifier for each in heard.sent]) == (["failed"], ["first"])
 
 
 def test_a_move_that_fails(fleet, shop, heard):

@@ -1,6 +1,8 @@
 import json
 from collections import Counter, defaultdict
+from datetime import timedelta
 from email import message_from_string
+from types import SimpleNamespace
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,9 +11,10 @@ from kubetide import validate_manifest
 from kubetide.adapters.webhooks import receiver_url
 from kubetide.policy.desired import BASELINE
 from kubetide.policy.schedule import Override
-from kubetide.reporting.notifications.incidents import Failing, Incidents, failure_news
+from kubetide.reporting.notifications.incidents import FailedTarget, Failing, Incidents, failure_news
 from kubetide.reporting.notifications.notices import Notice, Wording
 from kubetide.reporting.notifications.payloads import for_slack, for_teams
+from kubetide.reporting.notifications.places import Place
 from kubetide.reporting.notifications.storms import in_groups, summary_of
 from kubetide.reporting.results import Result
 from testbed.receiver import Posted
@@ -31,7 +34,7 @@ def posted(payload):
 
 @given(st.lists(TEXTS, min_size=1, max_size=5), st.sampled_from([1, 300]))
 def test_users_text_stays_text_on_its_own_line_and_fits(texts, times):
-    wording = Wording(NOW, "c" * 253, "n" * 63)
+    wording = Wording(NOW, Place("c" * 253, "n" * 63))
     failed = wording.failed([Result.failed(each, kind="Deployment", name="web") for each in texts])
     override = wording.override(Override("o-1", BASELINE, NOW, texts[0], reason=texts[-1]))
     for notice in (summary_of([failed] * times), override):
@@ -63,13 +66,13 @@ def test_a_summary_loses_nothing_and_keeps_each_places_order(stream):
 @given(st.lists(st.tuples(st.sets(PLACES), st.sets(PLACES)), max_size=30))
 def test_each_failure_is_told_once_and_ends_once_and_never_while_in_doubt(reconciles):
     incidents, open_now = Incidents(), Counter()
-    for minute, (places, in_doubt) in enumerate([*reconciles, (set(), set())]):
-        failing = {each: Failing([Result.failed("x")], Wording(NOW, "dev", each), "fails", {"n"}) for each in places}
-
-        def recovery(place, since):
-            return Wording(NOW, "dev", place).recovered(since, None)
-
-        for notice, to in failure_news(incidents, failing, in_doubt.__contains__, recovery, minute * 600):
+    for number, (places, in_doubt) in enumerate([*reconciles, *[(set(), set())] * 4]):
+        failing = {Place("dev", each): Failing([FailedTarget(Result.failed("x"))], {"n 1"}) for each in places}
+        judge = SimpleNamespace(
+            is_in_doubt=lambda place, targets, names=in_doubt: place.namespace in names,
+            recovery=lambda place, since, targets: Wording(NOW, place).recovered(since, (), is_reached=True),
+        )
+        for notice, to in failure_news(incidents, failing, judge, NOW + timedelta(minutes=10 * number)):
             open_now[notice.namespace] += 1 if notice.event == "failed" else -1
             assert (to, notice.event == "recovered" and notice.namespace in in_doubt | places) == (["n"], False)
         assert places <= set(+open_now)

@@ -16,6 +16,7 @@ from kubetide.model.strict_json import load_json
 from kubetide.model.times import Instant
 from kubetide.reporting.notifications.delivery import Courier, Sent
 from kubetide.reporting.notifications.notices import Wording
+from kubetide.reporting.notifications.places import Place
 from kubetide.state.installation import Installation
 from kubetide.state.notifiers import read_notifier
 from kubetide.state.records import NOTIFIER, require
@@ -49,7 +50,7 @@ def notify_router(installation: Installation) -> Routes:
     def test(call: Call[PostQuery]) -> Tested:
         """Send a sample message now, with the rights and the network of the real ones."""
         name = call.path["name"]
-        notice = Wording(installation.now(), None).test(name, call.caller)
+        notice = Wording(installation.now(), Place()).test(name, call.caller)
         _courier(installation, name, call.deadline).send_now(notice)
         return Tested(notifier=name, id=notice.id, at=notice.at)
 

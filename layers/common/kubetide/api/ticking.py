@@ -113,7 +113,7 @@ def handle_work(installation: Installation, body: str, context: Any) -> None:
     _log(done.results, done.findings, done.endings)
     _count(installation, **_scaled(done.results))
     if done.notified:
-        from kubetide.controller.notifying import queue_for_delivery
+        from kubetide.controller.sending import queue_for_delivery
 
         queue_for_delivery(installation, done.notified, "reconcile")
 

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from kubetide.adapters.store.base import Store
 from kubetide.controller.job import Job
@@ -57,9 +58,10 @@ class Aftermath:
     def _announce(self, outcome: Outcome, seen: Seen | None, is_idle: bool) -> None:
         job = self.job
         if notifiers := self.configuration.notifiers_on(job.cluster):
-            from kubetide.controller.announcing import Announcer
+            from kubetide.controller.news.reconcile import reconcile_news
+            from kubetide.controller.news.scene import Scene
             from kubetide.reporting.notifications.outbox import announce
 
             cluster = self.configuration.clusters[job.cluster]
-            announcer = Announcer(cluster, notifiers, job.policy, job.at, outcome, seen, is_idle=is_idle)
-            outcome.notified = announce(self.store, job.cluster, notifiers, job.at, announcer.news)
+            scene = Scene(cluster, notifiers, job.policy, job.at, outcome, seen, is_idle)
+            outcome.notified = announce(self.store, job.cluster, notifiers, job.at, partial(reconcile_news, scene))

@@ -85,7 +85,7 @@ def _notify(
 ) -> int | None:
     if not configuration.notifiers:
         return None
-    from kubetide.controller.notifying import notify_of_tick
+    from kubetide.controller.sending import notify_of_tick
 
     return notify_of_tick(installation, configuration, results, now)
 

@@ -31,13 +31,15 @@ def _matching(pattern: str, message: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-_SECRET = "(arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:)?[A-Za-z0-9/_+=.@-]{1,512}"
+# A secret's name may have dots and slashes, and so could be a chat's URL without its scheme.
+_NO_CHAT_URL = r"(?!.*\.(slack|azure|office|powerplatform)\.com/)"  # not in the schema: Go's patterns lack lookahead
+_SECRET = r"(arn:[a-z-]+:secretsmanager:[a-z0-9-]+:[0-9]{12}:secret:)?[A-Za-z0-9/_+=.@-]{1,512}"
 _VARIABLE = "KUBETIDE_NOTIFY_[A-Za-z0-9_]{1,100}"
 _TOPIC = r"arn:aws[a-z-]*:sns:[a-z]{2,4}(-[a-z]+){1,2}-[0-9]{1,2}:[0-9]{12}:[A-Za-z0-9_-]{1,256}(\.fifo)?"
 
 _SecretName: TypeAlias = Annotated[
     str,
-    _matching(_SECRET, "must be the name or ARN of a Secrets Manager secret, not the value itself"),
+    _matching(_NO_CHAT_URL + _SECRET, "must be the name or ARN of a Secrets Manager secret, not the value itself"),
     Field(json_schema_extra={"pattern": f"^{_SECRET}$"}),
 ]
 _Variable: TypeAlias = Annotated[
@@ -99,6 +101,8 @@ class NotifierSpec(Model):
     @model_validator(mode="before")
     @classmethod
     def _no_blank_choice(cls, data: object) -> object:
+        if not isinstance(data, dict | Model) or any("://" in str(key) for key in dict(data)):
+            raise ValueError("must be a mapping with a receiver, such as slack: {urlSecret: NAME}")
         refuse_blank_choice(data, "clusters", "clusterSelector", would_choose="every cluster")
         return refuse_blank_choice(data, "namespaces", "namespaceSelector", would_choose="every namespace")
 
@@ -132,12 +136,17 @@ class NotifierSpec(Model):
         return self.clusters is None or (cluster is not None and cluster.metadata.name in self.clusters)
 
     def covers_namespace(self, namespace: str | None, labels: Mapping[str, str] | None) -> bool:
-        """Without a namespace, it is the whole cluster. `labels` is None if they are not known."""
+        """Of a name or a glob, or without one of the whole cluster. `labels` is None if they are not known."""
         selector = self.namespace_selector
         if not namespace:
             return self.namespaces is None and selector is None
-        is_named = self.namespaces is None or matches_any(namespace, self.namespaces)
+        is_named = self.namespaces is None or any(_overlap(namespace, each) for each in self.namespaces)
         return is_named and (selector is None or (labels is not None and selector.matches(labels)))
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Of two names or globs."""
+    return one == other or matches_any(one, [other]) or matches_any(other, [one])
 
 
 class Notifier(Model):

@@ -19,15 +19,13 @@ def deliveries_of(store: Store, name: str) -> Deliveries:
 
 
 def problems_of(installation: Installation, notifier: Notifier) -> Iterator[str]:
-    """Without sending anything. A variable may be set only in the process that sends, so none is read."""
-    from kubetide.reporting.notifications.receivers import open_receiver
+    """Without sending anything. Outside the stack, a variable may be set only in the process that sends."""
+    from kubetide.reporting.notifications.receivers import check_secrets
 
-    spec = notifier.spec
-    if spec.url_receiver and spec.url_receiver.url_secret and not (spec.webhook and spec.webhook.key_env):
-        try:
-            open_receiver(spec, installation.settings.installation)
-        except InvalidError as failure:
-            yield failure.message
+    try:
+        check_secrets(notifier.spec, reads_variables=not installation.allow_local)
+    except InvalidError as failure:
+        yield failure.message
     if cause := deliveries_of(installation.store, notifier.metadata.name).last_error:
         yield f"its last message was not delivered: {cause}"
 

@@ -1,52 +1,74 @@
-"""The thread of `serve` that delivers notifications, so that no receiver can delay a tick."""
+"""The threads of `serve` that deliver notifications, so that no receiver can delay a tick or another receiver."""
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
-from kubetide.adapters.webhooks import SECONDS_TO_ANSWER
+from kubetide.adapters.parallel import CONNECTIONS
 from kubetide.api.notifying import log_sent
 from kubetide.api.ticking import logger
-from kubetide.controller.notifying import deliver_waiting
+from kubetide.controller.sending import take_turn, with_messages
+from kubetide.manifests.notifier import Notifier
 from kubetide.model.errors import KubetideError
 from kubetide.state.installation import Installation
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 5, 60
+_FIRST_PAUSE, _LONGEST_PAUSE = 2, 60
+
+
+class _Senders:
+    def __init__(self, installation: Installation) -> None:
+        self._installation, self._turns = installation, dict[str, Future[None]]()
+        self._threads = ThreadPoolExecutor(CONNECTIONS, "notify")
+        self.roused, self._is_stopping = threading.Event(), False
+
+    def run(self) -> None:
+        """After each tick, and while something waits, ever less often."""
+        pause = _FIRST_PAUSE
+        while not self._is_stopping:
+            self.roused.clear()
+            is_roused = self.roused.wait(pause if self._start_turns() else None)
+            pause = _FIRST_PAUSE if is_roused else min(2 * pause, _LONGEST_PAUSE)
+        self._threads.shutdown(cancel_futures=True)
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self.roused.set()
+
+    def _start_turns(self) -> bool:
+        """Whether something may wait."""
+        with _logging_failures():
+            waiting = with_messages(self._installation)
+            self._turns = {name: turn for name, turn in self._turns.items() if not turn.done()}
+            for each in (each for each in waiting if each.metadata.name not in self._turns):
+                self._turns[each.metadata.name] = self._threads.submit(self._turn, each)
+            return bool(waiting)
+        return True
+
+    def _turn(self, notifier: Notifier) -> None:
+        with _logging_failures():
+            log_sent(take_turn(self._installation, notifier))
 
 
 @contextmanager
 def sending(installation: Installation) -> Iterator[None]:
-    """After each tick, and while something waits, ever less often."""
-    roused, stopping = threading.Event(), threading.Event()
-    installation.send_soon = roused.set
-
-    def loop() -> None:
-        pause = None
-        while not stopping.is_set():
-            roused.clear()
-            pause = min(2 * pause if pause else _FIRST_PAUSE, _LONGEST_PAUSE) if _turn(installation) else None
-            roused.wait(pause)
-
-    thread = threading.Thread(target=loop, name="notify", daemon=True)
+    """Leaving waits for the turns that are running."""
+    senders = _Senders(installation)
+    installation.send_soon = senders.roused.set
+    thread = threading.Thread(target=senders.run, name="notify", daemon=True)
     thread.start()
     try:
         yield
     finally:
-        stopping.set()
-        roused.set()
-    thread.join(SECONDS_TO_ANSWER)
+        senders.stop()
+    thread.join()
 
 
-def _turn(installation: Installation) -> bool:
-    """Whether something may still wait."""
+@contextmanager
+def _logging_failures() -> Iterator[None]:
     try:
-        turns = deliver_waiting(installation)
+        yield
     except KubetideError as failure:
         logger.error("nothing was sent", code=failure.code, reason=failure.message)
     except Exception:  # the next turn must still come
         logger.exception("nothing was sent")
-    else:
-        for each in turns:
-            log_sent(each)
-        return bool(turns)
-    return True

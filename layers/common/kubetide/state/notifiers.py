@@ -12,8 +12,10 @@ def read_notifier(record: Record) -> Notifier:
     """Raises UnreadableRecordError."""
     stored = decode(StoredManifest, record)
     try:
-        return parse(Notifier, stored.manifest)
+        notifier = parse(Notifier, stored.manifest)
     except InvalidError as failure:
         raise UnreadableRecordError(
             f"the stored notifier {quote(record.key)} is invalid ({failure.message}); apply it again"
         ) from None
+    metadata = notifier.metadata.model_copy(update={"name": record.key, "resource_version": record.version})
+    return notifier.model_copy(update={"metadata": metadata})

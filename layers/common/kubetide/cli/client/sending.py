@@ -21,7 +21,7 @@ def send_at_the_end(call: typer.Context, installation: Installation) -> None:
 
 
 def _send(installation: Installation) -> None:
-    from kubetide.controller.notifying import deliver_waiting
+    from kubetide.controller.sending import deliver_waiting
 
     try:
         turns = deliver_waiting(installation)

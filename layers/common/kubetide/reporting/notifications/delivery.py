@@ -87,9 +87,12 @@ class Courier:
         return messages
 
     def _send_all(self, messages: Sequence[Waiting]) -> None:
+        refused = set[object]()  # the places whose later messages have to wait
         for index, message in enumerate(messages):
             if self._deadline.has_passed:
                 return
+            if (place := (message.notice.cluster, message.notice.namespace, message.notice.schedule)) in refused:
+                continue
             if not message.notice.was_tried:
                 version, message = message.record.version, replacement(message, _as_tried(message.notice))
                 self._store.commit([put(message.record, version)])
@@ -97,9 +100,10 @@ class Courier:
                 self._store.commit([_removal(message)])
                 self._sent = self._sent._replace(delivered=self._sent.delivered + 1)
             elif isinstance(failure, NotDeliveredError) and failure.is_about_the_message:
-                self._give_up_on_old([message])
+                refused.add(place)
+                self._drop_expired([message])
             else:
-                self._give_up_on_old(messages[index:])
+                self._drop_expired(messages[index:])
                 return
 
     def _try(self, notice: Notice) -> KubetideError | None:
@@ -131,7 +135,7 @@ class Courier:
     def _receiver(self) -> Receiver:
         return open_receiver(self._spec, self._installation.settings.installation)
 
-    def _give_up_on_old(self, messages: Sequence[Waiting]) -> None:
+    def _drop_expired(self, messages: Sequence[Waiting]) -> None:
         """Only after a failure, so that a receiver that is back gets all that waits."""
         oldest_kept = self._installation.now() - RETRIED_FOR
         if old := [each for each in messages if each.notice.at < oldest_kept][:MAX_COMMIT_WRITES]:

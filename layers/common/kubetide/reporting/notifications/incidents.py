@@ -1,13 +1,15 @@
 """Which of the things that are so are news, and to whom. The rules change `Incidents`, and give the messages."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from pydantic import BaseModel, ConfigDict
 
+from kubetide.manifests.notifier import Notifier
 from kubetide.model.text import digest_of
 from kubetide.reporting.notifications.notices import Notice, Wording
+from kubetide.reporting.notifications.places import Place
 from kubetide.reporting.results import Result
 
 # One morning's failures come over several reconciles. A target that fails later than this is news again.
@@ -15,6 +17,16 @@ _SECONDS_OF_ONE_INCIDENT = 3600
 # Shorter than a day's waking hours, so that each night's drift is told once.
 _SECONDS_TO_FORGET_DRIFT = 6 * 3600
 _TIMES_THAT_KEEP_UNDOING = 2
+_RETURNS_THAT_ARE_TOLD, _SECONDS_TO_STAY_AWAY = 2, 1800
+
+# What kubetide was trying to do when it failed, if anything.
+Aim: TypeAlias = Literal["wake", "sleep", "place", ""]
+_VERBS = {
+    "wake": "did not wake",
+    "sleep": "did not go to sleep",
+    "place": "cannot place its replicas",
+    "": "has failed",
+}
 
 
 class _Remembered(BaseModel):
@@ -26,9 +38,12 @@ class _Remembered(BaseModel):
 
 
 class OpenFailure(_Remembered):
+    place: Place
     since: int
-    told_at: int
-    targets: list[str] = []  # as digests
+    told_at: dict[Aim, int] = {}
+    targets: dict[str, Aim] = {}  # by their digests
+    keeps_coming_back: bool = False
+    well_since: int | None = None
 
 
 class OpenDrift(_Remembered):
@@ -46,6 +61,7 @@ class Incidents(BaseModel):
 
     at: int = 0  # of the last change
     failures: dict[str, OpenFailure] = {}
+    ends: dict[str, list[int]] = {}  # of the last hour's failures
     drift: dict[str, OpenDrift] = {}
     told: dict[str, Told] = {}
 
@@ -55,13 +71,24 @@ class Addressed(NamedTuple):
     to: Collection[str]
 
 
+class FailedTarget(NamedTuple):
+    result: Result
+    aim: Aim = ""
+
+
 class Failing(NamedTuple):
     """What fails in one place."""
 
-    results: Sequence[Result]
-    wording: Wording
-    verb: str
-    audience: Set[str]
+    failures: Sequence[FailedTarget]
+    audience: Set[str]  # as editions
+
+
+class Judge(Protocol):
+    """Of a place whose `targets`, by their digests, have failed."""
+
+    def is_in_doubt(self, place: Place, targets: Mapping[str, Aim]) -> bool: ...
+
+    def recovery(self, place: Place, since: datetime, targets: Mapping[str, Aim]) -> Notice: ...
 
 
 class Standing(NamedTuple):
@@ -79,43 +106,82 @@ class Drifted(NamedTuple):
 
 
 def failure_news(
-    incidents: Incidents,
-    failing: Mapping[str, Failing],
-    is_in_doubt: Callable[[str], bool],
-    recovery: Callable[[str, datetime], Notice],
-    now: int,
+    incidents: Incidents, failing: Mapping[Place, Failing], judge: Judge, at: datetime
 ) -> Iterator[Addressed]:
-    """A failure ends when its place has none, unless that is in doubt: unread, or with a change under way."""
-    for place, (results, wording, verb, audience) in failing.items():
-        targets = {_digest(each.subject) for each in results}
-        known = incidents.failures.setdefault(place, OpenFailure(since=now, told_at=now))
-        if not targets.issubset(known.targets) and abs(now - known.told_at) >= _SECONDS_OF_ONE_INCIDENT:
-            known.told_at, known.to = now, []
-        known.targets = sorted(targets.union(known.targets) if is_in_doubt(place) else targets)
+    """A failure ends when its place has none beyond doubt. One that keeps coming back must also stay away."""
+    now, keys = int(at.timestamp()), {place.key for place in failing}
+    recent = (
+        (key, [e for e in ends if abs(now - e) < _SECONDS_OF_ONE_INCIDENT]) for key, ends in incidents.ends.items()
+    )
+    incidents.ends = {key: ends for key, ends in recent if ends}
+    for key, known in sorted(incidents.failures.items()):
+        if key in keys or judge.is_in_doubt(known.place, known.targets):
+            known.well_since = None
+            continue
+        known.well_since = known.well_since or now
+        if not known.keeps_coming_back or abs(now - known.well_since) >= _SECONDS_TO_STAY_AWAY:
+            del incidents.failures[key]
+            incidents.ends.setdefault(key, []).append(now)
+            yield Addressed(judge.recovery(known.place, _time(known.since), known.targets), _names_in(known.to))
+    for place, (failures, audience) in failing.items():
+        keeps_coming_back = len(incidents.ends.get(place.key, ())) >= _RETURNS_THAT_ARE_TOLD
+        fresh = OpenFailure(place=place, since=now, keeps_coming_back=keeps_coming_back)
+        known = incidents.failures.setdefault(place.key, fresh)
+        news = _take_in(known, failures, now, is_in_doubt=judge.is_in_doubt(place, known.targets)) or failures
         if untold := _untold(known, audience):
-            yield Addressed(wording.failed(results, verb), untold)
-    for place in sorted(incidents.failures.keys() - failing.keys()):
-        if not is_in_doubt(place):
-            ended = incidents.failures.pop(place)
-            yield Addressed(recovery(place, _time(ended.since)), ended.to)
+            verb = _VERBS[news[0].aim] if len({each.aim for each in news}) == 1 else _VERBS[""]
+            yield Addressed(Wording(at, place).failed([each.result for each in news], verb), _names_in(untold))
 
 
-def drift_news(incidents: Incidents, drifted: Mapping[str, Drifted], now: int) -> Iterator[Addressed]:
+def editions_of(notifiers: Mapping[str, Notifier], names: Iterable[str]) -> set[str]:
+    """A notifier that is changed, or made again, hears anew of what fails."""
+    return {f"{name} {notifiers[name].metadata.resource_version}" for name in names}
+
+
+def target_digest(subject: str) -> str:
+    return digest_of([subject])[:8]
+
+
+def _take_in(
+    known: OpenFailure, failures: Sequence[FailedTarget], now: int, *, is_in_doubt: bool
+) -> list[FailedTarget]:
+    """Gives those that everyone is to hear of. The other failures of one wake or one sleep belong to its message."""
+    news = [
+        each
+        for each in failures
+        if known.targets.get(target_digest(each.result.subject)) != each.aim
+        if each.aim not in known.told_at or abs(now - known.told_at[each.aim]) >= _SECONDS_OF_ONE_INCIDENT
+    ]
+    if news:
+        known.told_at, known.to = known.told_at | {each.aim: now for each in news}, []
+    targets = {target_digest(each.result.subject): each.aim for each in failures}
+    known.targets = known.targets | targets if is_in_doubt else targets
+    return news
+
+
+def _names_in(editions: Iterable[str]) -> list[str]:
+    return sorted({each.partition(" ")[0] for each in editions})
+
+
+def drift_news(incidents: Incidents, drifted: Mapping[str, Drifted], at: datetime) -> Iterator[Addressed]:
+    now = int(at.timestamp())
     incidents.drift = {
         key: each for key, each in incidents.drift.items() if abs(now - each.last) < _SECONDS_TO_FORGET_DRIFT
     }
     for namespace, (writers, wording, audience) in drifted.items():
         known = incidents.drift.setdefault(namespace, OpenDrift(since=now))
-        times = {target: known.times.get(_digest(target), 0) + 1 for target in writers}
-        known.last, known.times = now, known.times | {_digest(target): each for target, each in times.items()}
+        times = {target: known.times.get(target_digest(target), 0) + 1 for target in writers}
+        known.last, known.times = now, known.times | {target_digest(target): each for target, each in times.items()}
         worst = max(times, key=times.__getitem__)
         if times[worst] >= _TIMES_THAT_KEEP_UNDOING and (untold := _untold(known, audience)):
             notice = wording.drift(worst, writers[worst], times[worst], _time(known.since), len(known.times) - 1)
             yield Addressed(notice, untold)
 
 
-def standing_news(incidents: Incidents, standing: Mapping[str, Standing], now: int) -> Iterator[Addressed]:
-    incidents.told = {key: each for key, each in incidents.told.items() if key in standing or each.until > now}
+def standing_news(incidents: Incidents, standing: Mapping[str, Standing], at: datetime) -> Iterator[Addressed]:
+    incidents.told = {
+        key: each for key, each in incidents.told.items() if key in standing or each.until > at.timestamp()
+    }
     for key, (notice, audience, until) in standing.items():
         if audience:
             known = incidents.told.setdefault(key, Told(until=int(until.timestamp()) if until else 0))
@@ -128,10 +194,6 @@ def _untold(known: _Remembered, audience: Set[str]) -> list[str]:
     untold = sorted(audience - set(known.to))
     known.to = [*known.to, *untold]
     return untold
-
-
-def _digest(subject: str) -> str:
-    return digest_of([subject])[:8]
 
 
 def _time(seconds: int) -> datetime:

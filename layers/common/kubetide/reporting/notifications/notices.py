@@ -15,6 +15,8 @@ from kubetide.model.text import counted, first_of, printable
 from kubetide.model.times import Instant, format_time, in_utc
 from kubetide.policy.desired import BASELINE, ZERO
 from kubetide.policy.schedule import Override
+from kubetide.policy.targets import is_glob
+from kubetide.reporting.notifications.places import Place
 from kubetide.reporting.results import Result
 from kubetide.state.records import Stored
 
@@ -28,6 +30,7 @@ class Brief(Stored):
     cluster: str | None = None
     namespace: str | None = None
     schedule: str | None = None
+    incident: str | None = None
     title: str
     message: str = ""
 
@@ -38,7 +41,7 @@ class Notice(Stored):
     at: Instant
     cluster: str | None = None
     namespace: str | None = None
-    schedule: str | None = None  # only for what the tick does, such as a move
+    schedule: str | None = None
     title: str
     lines: list[str] = Field(default_factory=list)
     details: JsonObject = Field(default_factory=dict)  # for programs
@@ -48,42 +51,33 @@ class Notice(Stored):
 
 
 class Wording:
-    """For one place: a cluster, one of its namespaces, or a schedule."""
-
-    def __init__(
-        self, at: datetime, cluster: str | None, namespace: str | None = None, schedule: str | None = None
-    ) -> None:
-        self._at, self._cluster, self._namespace, self._schedule = at, cluster, namespace, schedule
-        whole = f"The cluster {cluster}" if cluster else "kubetide"
-        self._place = f"The schedule {schedule}" if schedule else f"{cluster}/{namespace}" if namespace else whole
+    def __init__(self, at: datetime, place: Place) -> None:
+        self._at, self._place = at, place
 
     def failed(self, failures: Sequence[Result], verb: str = "has failed") -> Notice:
         by_cause = dict[str, list[str]]()
         for each in failures:
-            by_cause.setdefault(each.message, []).append("" if self._schedule else each.subject)
+            by_cause.setdefault(each.message, []).append("" if self._place.schedule else each.subject)
         causes = sorted(by_cause.items(), key=lambda each: -len(each[1]))
         lines = [": ".join(filter(None, (first_of(subjects), cause))) for cause, subjects in causes[:_MOST_CAUSES]]
         if len(causes) > _MOST_CAUSES:
             lines.append(f"And {counted(sum(len(subjects) for _, subjects in causes[_MOST_CAUSES:]), 'more target')}.")
-        look = self._command("status") if self._cluster else "kubetide get schedules"
-        details = {"failures": len(failures), "cause": _line(causes[0][0])}
+        look = self._command("status") if self._place.cluster else "kubetide get schedules"
+        details = {"incident": self._place.key, "failures": len(failures), "cause": _line(causes[0][0])}
         return self._notice("failed", f"{self._place} {verb}", [*lines, f"To see it now: {look}"], details)
 
-    def recovered(self, since: datetime, states: Sequence[str] | None) -> Notice:
-        """`states` are those of its targets, if it has any. One that is asleep has not shown that it can wake."""
-        took = f"after {format_duration(self._at - since)}"
-        if states is None:
-            return self._notice("recovered", f"{self._place} no longer fails, {took}")
-        counts = Counter(states)
+    def recovered(self, since: datetime, states: Sequence[str], *, is_reached: bool) -> Notice:
+        """`is_reached` says whether what failed has since been seen to work."""
+        verb, counts = "has recovered" if is_reached else "no longer fails,", Counter(states)
         seen = ", ".join(f"{number:,} {state}" for state, number in counts.most_common())
-        verb = "has recovered" if counts["ready"] and counts.keys() <= {"ready", "asleep"} else "no longer fails,"
-        line = f"Its targets: {seen}." if seen else "No schedule claims anything there any more."
-        return self._notice("recovered", f"{self._place} {verb} {took}", [line], {"states": dict(counts)})
+        title = f"{self._place} {verb} after {format_duration(self._at - since)}"
+        details = {"incident": self._place.key, "states": dict(counts)}
+        return self._notice("recovered", title, [f"Its targets: {seen}."] if seen else [], details)
 
     def drift(self, subject: str, writer: str, times: int, since: datetime, others: int) -> Notice:
-        more = f" So was {counted(others, 'other target')}." if others == 1 else f" So were {others:,} other targets."
+        more = f" {counted(others, 'other target')} changed too." if others else ""
         lines = [
-            f"{subject} was changed and set back {times} times since {_clock(since)}.{more * bool(others)}",
+            f"{subject} was changed and set back {times} times since {_clock(since)}.{more}",
             f"The last writer was {writer}. Tell it to ignore the field, or keep the workload awake with an override.",
         ]
         title = f"Something keeps undoing kubetide's changes in {self._place}"
@@ -111,16 +105,19 @@ class Wording:
         return self._notice("test", f"A test of the notifier {notifier}", [f"Asked for by {who}. Nothing is wrong."])
 
     def _command(self, name: str) -> str:
-        return f"kubetide {name} --cluster {self._cluster}" + (f" -n {self._namespace}" if self._namespace else "")
+        cluster, namespace, *_ = self._place
+        return f"kubetide {name} --cluster {cluster}" + (
+            f" -n {namespace}" if namespace and not is_glob(namespace) else ""
+        )
 
     def _notice(self, event: Any, title: str, lines: Sequence[str] = (), details: JsonObject | None = None) -> Notice:
         return Notice(
             id=new_id(),
             event=event,
             at=self._at,
-            cluster=self._cluster,
-            namespace=self._namespace,
-            schedule=self._schedule,
+            cluster=self._place.cluster,
+            namespace=self._place.namespace,
+            schedule=self._place.schedule,
             title=_line(title),
             lines=list(map(_line, lines)),
             details=details or {},

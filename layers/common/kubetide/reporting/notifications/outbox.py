@@ -32,7 +32,7 @@ def announce(
     key: str,
     notifiers: Mapping[str, Notifier],
     now: datetime,
-    news: Callable[[Incidents, int], Iterable[Addressed]],
+    news: Callable[[Incidents], Iterable[Addressed]],
 ) -> list[str]:
     """Gives the notifiers that have new messages. Raises ConflictError if another has told the news meanwhile."""
     record, seconds = store.get(INCIDENTS, key), int(now.timestamp())
@@ -40,7 +40,7 @@ def announce(
     if 0 < before.at - seconds <= _LATEST_SECONDS:
         return []
     after, by_notifier = before.model_copy(deep=True), defaultdict[str, list[Notice]](list)
-    for notice, audience in news(after, seconds):
+    for notice, audience in news(after):
         for name in audience:
             if name in notifiers and notice.event in notifiers[name].spec.events:
                 by_notifier[name].append(notice)
@@ -67,7 +67,8 @@ def oldest_waiting(store: Store) -> dict[str, str]:
     oldest = dict[str, str]()
     for record in store.scan(OUTBOX):
         notifier, _, rest = record.key.partition(" ")
-        oldest.setdefault(notifier, rest.partition(" ")[0])
+        if notifier not in oldest and decode_or_none(Notice, record):
+            oldest[notifier] = rest.partition(" ")[0]
     return oldest
 
 

@@ -6,9 +6,12 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
+from urllib3.util import Url
+
 from kubetide import __version__
+from kubetide.adapters.errors import AccessError
 from kubetide.adapters.webhooks import post, receiver_url
-from kubetide.manifests.notifier import NotifierSpec
+from kubetide.manifests.notifier import NotifierSpec, UrlReceiver
 from kubetide.model.errors import InvalidError, UpstreamError
 from kubetide.model.findings import error
 from kubetide.model.text import quote
@@ -35,13 +38,7 @@ def open_receiver(spec: NotifierSpec, installation: str) -> Receiver:
     kind, where = spec.receiver_kind, spec.url_receiver
     if where is None:
         return Receiver(lambda notice: _publish(spec, notice, installation))
-    written = _read(f"spec.{kind}.url", where.url_secret, where.url_env)
-    assert written
-    key = spec.webhook and _read(f"spec.{kind}.key", spec.webhook.key_secret, spec.webhook.key_env)
-    try:
-        url = receiver_url(written.text)
-    except ValueError as problem:
-        raise _invalid(f"{written.source} {problem}", written.field) from None
+    url, key = _url_of(kind, where), _key_of(spec)
 
     def send(notice: Notice) -> None:
         headers = {"Content-Type": "application/json; charset=utf-8", "User-Agent": f"kubetide/{__version__}"}
@@ -52,10 +49,32 @@ def open_receiver(spec: NotifierSpec, installation: str) -> Receiver:
             payload = for_slack(notice) if kind == "slack" else for_teams(notice)
         body = json.dumps(payload, ensure_ascii=False).encode()
         if key:
-            headers["X-Kubetide-Signature"] = f"sha256={hmac.digest(os.fsencode(key.text), body, 'sha256').hex()}"
+            headers["X-Kubetide-Signature"] = f"sha256={hmac.digest(key, body, 'sha256').hex()}"
         post(url, body, headers)
 
     return Receiver(send, _SECONDS_BETWEEN.get(kind, 0))
+
+
+def check_secrets(spec: NotifierSpec, *, reads_variables: bool) -> None:
+    """Raises as `open_receiver` does, and sends nothing."""
+    if (where := spec.url_receiver) and (where.url_secret or reads_variables):
+        _url_of(spec.receiver_kind, where)
+    if spec.webhook and (spec.webhook.key_secret or reads_variables):
+        _key_of(spec)
+
+
+def _url_of(kind: str, where: UrlReceiver) -> Url:
+    written = _read(f"spec.{kind}.url", where.url_secret, where.url_env)
+    assert written
+    try:
+        return receiver_url(written.text)
+    except ValueError as problem:
+        raise _invalid(f"{written.source} {problem}", written.field) from None
+
+
+def _key_of(spec: NotifierSpec) -> bytes | None:
+    written = _read("spec.webhook.key", spec.webhook.key_secret, spec.webhook.key_env) if spec.webhook else None
+    return os.fsencode(written.text) if written else None
 
 
 def _publish(spec: NotifierSpec, notice: Notice, installation: str) -> None:
@@ -65,8 +84,8 @@ def _publish(spec: NotifierSpec, notice: Notice, installation: str) -> None:
     try:
         publish_event(spec.sns.topic_arn, cloud_event(notice, installation), notice.title, text_of(notice))
     except UpstreamError as failure:
-        fix = "on AWS, the stack's NotifyTopicArns must allow the topic"
-        raise UpstreamError(f"spec.sns.topicArn: {failure.message}; {fix}", code="not_delivered") from None
+        fix = "; on AWS, the stack's NotifyTopicArns must allow it" if isinstance(failure, AccessError) else ""
+        raise UpstreamError(f"spec.sns.topicArn: {failure.message}{fix}", code="not_delivered") from None
 
 
 def _read(prefix: str, secret_id: str | None, variable: str | None) -> _Secret | None:
@@ -83,9 +102,8 @@ def _read(prefix: str, secret_id: str | None, variable: str | None) -> _Secret |
     else:
         return None
     if not text.strip():
-        raise _invalid(
-            f"{found.source} is empty" + " or not set in the process that sends" * bool(variable), found.field
-        )
+        lack = "is empty or not set in the process that sends" if variable else "is empty"
+        raise _invalid(f"{found.source} {lack}", found.field)
     return found._replace(text=text.strip())
 
 

@@ -25,20 +25,19 @@ def in_groups(notices: Sequence[Notice]) -> list[list[int]]:
     """
     if sum(each.count for each in notices if not each.was_tried) <= STORM:
         return [[index] for index in range(len(notices))]
-    groups, last_of_event, last_of_place = list[list[int]](), dict[str, int](), dict[object, int]()
-    floor = 0  # a summary that leaves out some of its places may be about any
+    groups, open_for, last_about = list[list[int]](), dict[str, int](), dict[object, int]()
     for index, notice in enumerate(notices):
         places = [(each.cluster, each.namespace, each.schedule) for each in _briefs(notice)]
-        earliest = max(floor, *(last_of_place.get(each, 0) for each in places))
-        earliest = len(groups) - 1 if len(places) < notice.count else earliest
-        number = -1 if notice.was_tried else last_of_event.get(notice.event, -1)
-        if number < max(earliest, 0):
+        if len(places) < notice.count:  # a summary that leaves out some of its places may be about any
+            open_for = {event: number for event, number in open_for.items() if number == len(groups) - 1}
+        number = None if notice.was_tried else open_for.get(notice.event)
+        if number is None or any(last_about.get(each, 0) > number for each in places):
             number = len(groups)
             groups.append([])
         groups[number].append(index)
-        last_of_event |= {} if notice.was_tried else {notice.event: number}
-        last_of_place |= dict.fromkeys(places, number)
-        floor = number if len(places) < notice.count else floor
+        last_about |= dict.fromkeys(places, number)
+        open_for = {} if len(places) < notice.count else open_for
+        open_for |= {} if notice.was_tried else {notice.event: number}
     return groups
 
 
@@ -68,4 +67,5 @@ def _briefs(notice: Notice) -> list[Brief]:
         return notice.items
     message = notice.lines[-1 if notice.event == "sleepSoon" else 0] if notice.lines else ""
     place = notice.model_dump(include={"cluster", "namespace", "schedule"})
+    place["incident"] = notice.details.get("incident")
     return [Brief(title=notice.title[:_LONGEST_BRIEF], message=message[:_LONGEST_BRIEF], **place)]
