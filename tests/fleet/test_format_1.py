@@ -17,6 +17,7 @@ import pytest
 from kubetide.adapters.store.base import ANY_VERSION, Record, put
 from kubetide.api.fleet import fleet_router
 from kubetide.api.resolver import Resolver
+from kubetide.controller.sending import deliver_waiting
 from kubetide.controller.tick import tick
 from kubetide.providers.kubernetes.rules.ownership import writers_of
 from kubetide.state.installation import Installation
@@ -24,6 +25,7 @@ from kubetide.state.records import publish
 from testbed import workloads
 from testbed.deploy_tools import SERVER_SIDE, Release
 from testbed.lambdas import call
+from testbed.receiver import inbox
 from testbed.rights import install_rights
 from tests.support.manifests import ALWAYS, cluster, schedule, utc
 from tests.support.shop import Thing
@@ -33,6 +35,7 @@ ADDITIONS = SAMPLE.with_name("format_1_additions")  # a hold's second copy, KEDA
 READINESS = SAMPLE.with_name("format_1_readiness")  # progress, how a change ended, and the holds of operators' kinds
 PLACEMENT = SAMPLE.with_name("format_1_placement")  # a drain under autoscalers, TaintSchedules, and timed taints
 TEAMS = SAMPLE.with_name("format_1_teams")  # Calendars, the schedules that name them, and guard rails
+REPORTING = SAMPLE.with_name("format_1_reporting")  # prices, the ledger, Notifiers, incidents and waiting messages
 RIGHTS = SAMPLE.with_name("release_0_1_rights")
 
 
@@ -203,3 +206,21 @@ def test_calendars_and_guard_rails_go_on(store):
     for target, items in json.loads((TEAMS / "replies.json").read_text()).items():
         assert items
         assert contains(call(routes, "GET", target)[1]["items"], items), target
+
+
+def test_the_ledger_reads_as_it_did_and_incidents_and_messages_go_on(store, plane, monkeypatch):
+    store.append([Record(*json.loads(row).values()) for row in (REPORTING / "records.jsonl").read_text().splitlines()])
+    installation = Installation(allow_local=True, kubeconfig=str(plane.kubeconfig))
+    installation.now, routes = partial(utc, "2047-03-02T00:00"), Resolver(fleet_router(installation))
+    for target, reply in json.loads((REPORTING / "replies.json").read_text()).items():
+        assert reply["items"]
+        assert contains(call(routes, "GET", target)[1], reply), target
+
+    installation.now = partial(utc, "2047-03-04T20:15")
+    with inbox() as received:
+        monkeypatch.setenv("KUBETIDE_NOTIFY_URL", received.url)
+        tick(installation, everything=True)
+        deliver_waiting(installation)
+        events = received.take()
+    assert [each["type"].removeprefix("dev.kubetide.") for each in events] == ["drift", "override", "recovered"]
+    assert (events[0]["id"], events[2]["data"]["namespace"]) == ("a03fce52f1cb3c952378cff9", "format-1-gone")
