@@ -95,17 +95,19 @@ class MeteredDays:
     def _tick(self, *, is_last: bool) -> bool:
         """Whether anything is on its way."""
         chance, writes = self._chance, self._writes()
+        before = self.happened.copy()
         if chance and self.now.minute == 0 and self.now.hour in (7, 19) and chance.random() < 0.5:
             self._kill_after_a_write()
         if chance and chance.random() < 0.02:
             self._die_in_the_store(chance.randrange(3))
         elif chance and chance.random() < 0.02:
             self._double()
+        was_disturbed = self.happened != before  # then the tick may find its work done, and AWS still has to follow
         done = tick(self._installation, everything=is_last)
         self.happened["reconciles"] += len(done.due)
         results = done.report.results
         is_unsettled = any(each.state not in ("ready", "asleep") or each.action == "scaled" for each in results)
-        return is_unsettled or self._writes() != writes or self.now <= self._unreachable_until
+        return is_unsettled or was_disturbed or self._writes() != writes or self.now <= self._unreachable_until
 
     def _writes(self) -> int:
         self.happened["writes"] += self.front.count("PATCH")
@@ -164,6 +166,8 @@ class MeteredDays:
                 reconcile_registered(self._installation, "dev")
         except _Killed:
             self.happened["reconciles that died between two records"] += 1
+        else:
+            self.happened["extra reconciles"] += 1
 
     def _kill_after_a_write(self) -> None:
         def answer(request: Request) -> Reply | None:

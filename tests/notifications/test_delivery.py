@@ -86,6 +86,17 @@ def test_a_message_that_is_refused_holds_up_no_other(fleet, inbox, heard):
     assert heard() == ["failed", "recovered"]
 
 
+def test_a_summary_that_is_refused_holds_up_the_places_that_it_names(fleet, inbox, heard):
+    names = [f"team-{number}" for number in range(12)]
+    inbox.hook = lambda posted: Reply(413, b"") if "items" in posted.json["data"] else None
+    fleet.apply(failing(*names), hook())
+    assert heard() == []
+    fleet.apply(failing(*names[1:], "other"))
+    assert (heard(), heard.last[0]["namespace"]) == (["failed"], "other")
+    inbox.hook = accept
+    assert heard() == ["failed", "recovered"]
+
+
 def test_a_backlog_is_summarised_but_what_was_tried_keeps_its_id(fleet, inbox, heard):
     names = [f"team-{number}" for number in range(25)]
     fleet.apply(hook())

@@ -79,7 +79,7 @@ def test_an_outage_is_told_beside_a_namespaces_failure_and_does_not_end_it(fleet
     front.hook = lambda request: failure(401)
     assert (heard(5), heard.last[0]["title"], heard(5)) == (["failed"], "The cluster dev has failed", [])
     front.hook = lambda request: failure(403) if "/deployments" in request.path else None
-    assert (heard(5), heard.last[0]["namespace"]) == (["recovered"], None)
+    assert (heard(5), heard.last[0]["title"]) == (["recovered"], "The cluster dev has recovered after 10m")
     front.hook = lambda request: None
     assert heard(5) == []
     fleet.run("delete", "schedule", "lost")
@@ -92,6 +92,24 @@ def test_a_lasting_failure_hides_no_new_one(fleet, shop, front, heard):
     front.hook = refuse_writes
     assert (heard(450), heard(30), heard(60)) == (["failed"], ["failed"], [])
     assert heard(5) == []
+
+
+def test_each_missing_target_is_told_but_not_again_when_it_comes_and_goes(fleet, shop, heard):
+    fleet.apply(missing(shop), hook())
+    assert heard() == ["failed"]
+    for expected in (["failed"], []):
+        fleet.apply(missing(shop, "another"))
+        assert heard() == expected
+        fleet.run("delete", "schedule", "another")
+        assert heard(5) == []
+
+
+def test_a_wake_that_never_worked_is_remembered_while_another_failure_lasts(fleet, shop, heard):
+    shop.deployment()
+    fleet.apply(by_day(shop), missing(shop), hook())
+    assert [heard(minutes) for minutes in (480, 1, 719, 15, 705, 1)] == [["failed"], [], [], ["failed"], [], []]
+    shop.deployment("lost")
+    assert (heard(5), heard(), "no longer fails" in heard.last[0]["title"]) == ([], ["recovered"], True)
 
 
 def test_a_failed_sleep_hides_no_failed_wake(fleet, shop, heard):
@@ -197,6 +215,18 @@ def test_nothing_is_ready_if_nothing_was_started_or_a_target_is_missing(fleet, s
     wake(fleet, shop)
     wake(fleet, other)
     assert (heard(), heard()) == ([], [])
+
+
+def test_nothing_is_ready_while_a_suspended_schedule_keeps_its_dependency_asleep(fleet, shop, heard):
+    database = Shop(shop.plane, None)
+    web, db = shop.deployment(), database.deployment("db")
+    fleet.apply(by_day(shop, dependsOn=["db"]), by_day(database, "db", windows=[]), hook(events=["ready"]))
+    assert [heard(minutes) for minutes in (600, 1, 1)] == [[]] * 3
+    fleet.apply(by_day(database, "db", windows=[], suspend=True))
+    wake(fleet, shop)
+    assert heard() + heard() == []
+    web.report_ready()
+    assert (heard(), heard(5), web.replicas, db.replicas) == ([], [], 3, 0)
 
 
 def test_a_warning_before_sleep_with_the_command_that_extends_it(fleet, shop, heard):

@@ -126,7 +126,26 @@ def test_a_wake_that_is_refused_or_starts_no_pod_is_no_saving(fleet, shop, front
     fleet.apply(nights(shop, windows=[BY_DAY[0] | {"schedule": "* 2-19 * * *", "desiredReplicas": 3}]))
     front.hook = lambda request: refusal if request.method == "PATCH" else None
     hours_pass(fleet, 5)
-    assert freed(fleet) == 2 * 4 + (0 if refusal else 3 * 1)
+    assert freed(fleet) == (1 * 4 if refusal else 2 * 4 + 3 * 1)  # a refusal also loses the interval before it
+
+
+@pytest.mark.parametrize("refusal", [None, failure(403)])
+def test_what_stays_down_does_not_vouch_for_a_neighbour_that_keeps_running(fleet, shop, front, refusal):
+    _, busy = sized(shop, "idle"), sized(shop, "busy")
+    wake = [{"schedule": "* 2-23 * * *", "desiredReplicas": "baseline"}]
+    fleet.apply(
+        nights(shop, "idle", targets=[shop.target(name="idle")], windows=wake),
+        nights(shop, "busy", targets=[shop.target(name="busy")]),
+    )
+    fleet.now = MONDAY
+    fleet.minute(0)
+    front.hook = lambda request: refusal if request.method == "PATCH" and "/idle" in request.path else None
+    for _ in range(5):
+        shop.plane.patch(f"{busy.path}/scale", {"spec": {"replicas": 4}})
+        busy.report_ready()
+        hours_pass(fleet, 1)
+    items = savings(fleet, "--by", "schedule")["items"]
+    assert {each["key"]: each["freed"]["replicaHours"] for each in items} == {"idle": 4 if refusal else 8}
 
 
 def test_the_schedule_that_decides_gets_the_saving(fleet, shop, asleep):
@@ -350,6 +369,17 @@ def test_an_estimate_counts_a_cluster_with_two_names_once_and_needs_the_currency
     files = [nights(shop, clusters=["dev", "twin"]), *(cluster(name, {"context": "test"}) for name in ("dev", "twin"))]
     assert estimate(shop, *files).json["total"]["freed"]["replicaHours"] == 4 * 168
     assert "no cluster here has that currency" in estimate(shop, *files, flags=["--currency=EUR"], code=1).err
+
+
+def test_two_names_of_a_cluster_each_count_their_own_targets_while_those_sleep(fleet, shop):
+    shops = {"a": shop, "b": Shop(shop.plane, None)}
+    files = [cluster(name, {"context": "test"}) for name in shops]
+    files += [nights(each, name, clusters=[name]) for name, each in shops.items()]
+    things = list(map(sized, shops.values()))
+    fleet.apply(*files)
+    fleet.minute()
+    assert [each.replicas for each in things] == [0, 0]
+    assert [each["freed"]["replicaHours"] for each in estimate(shop, *files).json["items"]] == [4 * 168] * 2
 
 
 def test_an_estimate_says_what_it_leaves_out(shop):

@@ -47,9 +47,13 @@ def estimate(job: Job, minutes: int, counted: dict[str, str]) -> Estimate:
     except ClusterError as failure:
         return replace(done, findings=[error("not_read", f"{job.cluster}: {failure.message}")])
     meter, notes = Meter(decider, {}), dict[str, None]()
-    own = [
-        each for each in inventory.targets if not each.uid or counted.setdefault(each.uid, job.cluster) == job.cluster
-    ]
+    own = []
+    for each in inventory.targets:
+        first = counted.setdefault(each.uid, job.cluster) if each.uid and decider.claimants(each) else job.cluster
+        if first == job.cluster:
+            own.append(each)
+        else:
+            notes[f"it is the same cluster as {first}, under which the targets of both are counted"] = None
     for target, plan, _, length in forecast(providers, decider, own, minutes):
         if why := _why_not_counted(plan):
             notes[f"{target.key}: {why}"] = None

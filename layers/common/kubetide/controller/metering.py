@@ -39,11 +39,11 @@ class Meter:
             if (usage := self.usage_of(target)) is None:
                 continue
             found = self._rows(target, usage, plan) if any(self._held(target).values()) else []
+            if plan.action == "failed":  # what stays down because kubetide cannot wake it is no saving
+                found = [row for row in found if row[0][0] == "added"]
             add_to(reading.found, found)
             if task.is_applied and plan.action == "scaled":
                 found, usage = self.once_settled(target, usage, plan), usage.settled_at(_resting_count(target, plan))
-            elif plan.action == "failed":  # what stays down because kubetide cannot wake it is no saving
-                found = [row for row in found if row[0][0] == "added"]
             add_to(reading.left, found)
             left[target.key] = usage
         if self._decider.wakes_by_override():

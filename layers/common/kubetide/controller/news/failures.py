@@ -1,7 +1,7 @@
 """What fails in a cluster, and whether an earlier failure there is over."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from datetime import datetime
 
 from kubetide.controller.news.scene import Scene
@@ -47,10 +47,12 @@ class ClusterFailures:
             for task in self._scene.tasks.get(place.namespace or "", ())
         )
 
-    def recovery(self, place: Place, since: datetime, targets: Mapping[str, Aim]) -> Notice:
+    def recovery(self, place: Place, since: datetime, targets: Set[tuple[str, Aim]]) -> Notice:
         """A workload that is asleep has not shown that it can wake."""
-        statuses = self._statuses(place) if place.namespace or place.is_part else {}
-        is_reached = all(each in statuses and statuses[each].state in _REACHED_AT[aim] for each, aim in targets.items())
+        if not (place.namespace or place.is_part):
+            return self._scene.wording(None).recovered(since, (), is_reached=not self._scene.is_idle)
+        statuses = self._statuses(place)
+        is_reached = all(each in statuses and statuses[each].state in _REACHED_AT[aim] for each, aim in targets)
         states = [each.state for each in statuses.values()]
         return Wording(self._scene.now, place).recovered(since, states, is_reached=is_reached)
 

@@ -75,9 +75,11 @@ def _ready(cluster: str, seen: Seen, override: Override, tasks: Sequence[Task]) 
     if override.desired == ZERO or any(failures_in(cluster, seen.survey, selection, tasks)):
         return 0
     needed = keys | seen.survey.order.dependencies_of(keys) & done.statuses.keys()
-    if all(done.statuses[key].state in SETTLED and key not in done.progress.followed for key in needed):
-        return sum(done.statuses[key].state == "ready" for key in keys)
-    return 0
+    held = {task.key for task in done.tasks if task.target.held_by}  # only what its owner has at 0 may stay asleep
+    for key in needed:
+        if key in done.progress.followed or done.statuses[key].state not in (("ready",) if key in held else SETTLED):
+            return 0
+    return sum(done.statuses[key].state == "ready" for key in keys)
 
 
 def _sleeping_soon(scene: Scene) -> Iterator[tuple[str, Standing]]:

@@ -1,7 +1,7 @@
 """The tick's own failures: a placement's, and a stored record that cannot be used."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -44,7 +44,7 @@ class FleetFailures:
         placed = self.configuration.placements.get(place.schedule or "")
         return placed is not None and not placed.is_suspended and placed.state(self.now)[0] not in SETTLED
 
-    def recovery(self, place: Place, since: datetime, targets: Mapping[str, Aim]) -> Notice:
+    def recovery(self, place: Place, since: datetime, targets: Set[tuple[str, Aim]]) -> Notice:
         placed = self.configuration.placements.get(place.schedule or "")
         return Wording(self.now, place).recovered(since, (), is_reached=bool(placed and not placed.is_suspended))
 

@@ -17,7 +17,7 @@ from kubetide.reporting.notifications.deliveries import Deliveries
 from kubetide.reporting.notifications.notices import Notice
 from kubetide.reporting.notifications.outbox import Waiting, replacement, waiting_for
 from kubetide.reporting.notifications.receivers import Receiver, open_receiver
-from kubetide.reporting.notifications.storms import in_groups, summary_of
+from kubetide.reporting.notifications.storms import in_groups, places_in, summary_of
 from kubetide.state.installation import Installation
 from kubetide.state.records import DELIVERY, OUTBOX, decode_or_blank, encode
 
@@ -91,7 +91,12 @@ class Courier:
         for index, message in enumerate(messages):
             if self._deadline.has_passed:
                 return
-            if (place := (message.notice.cluster, message.notice.namespace, message.notice.schedule)) in refused:
+            places = places_in(message.notice)
+            may_be_about_any = len(places) < message.notice.count
+            if refused and may_be_about_any:
+                return
+            if refused.intersection(places):
+                refused.update(places)
                 continue
             if not message.notice.was_tried:
                 version, message = message.record.version, replacement(message, _as_tried(message.notice))
@@ -99,8 +104,8 @@ class Courier:
             if (failure := self._try(message.notice)) is None:
                 self._store.commit([_removal(message)])
                 self._sent = self._sent._replace(delivered=self._sent.delivered + 1)
-            elif isinstance(failure, NotDeliveredError) and failure.is_about_the_message:
-                refused.add(place)
+            elif isinstance(failure, NotDeliveredError) and failure.is_about_the_message and not may_be_about_any:
+                refused.update(places)
                 self._drop_expired([message])
             else:
                 self._drop_expired(messages[index:])

@@ -44,6 +44,11 @@ class OpenFailure(_Remembered):
     targets: dict[str, Aim] = {}  # by their digests
     keeps_coming_back: bool = False
     well_since: int | None = None
+    earlier: list[tuple[str, Aim]] = []  # those that stopped failing while others went on
+
+    @property
+    def ever(self) -> set[tuple[str, Aim]]:
+        return {*self.earlier, *self.targets.items()}
 
 
 class OpenDrift(_Remembered):
@@ -88,7 +93,7 @@ class Judge(Protocol):
 
     def is_in_doubt(self, place: Place, targets: Mapping[str, Aim]) -> bool: ...
 
-    def recovery(self, place: Place, since: datetime, targets: Mapping[str, Aim]) -> Notice: ...
+    def recovery(self, place: Place, since: datetime, targets: Set[tuple[str, Aim]]) -> Notice: ...
 
 
 class Standing(NamedTuple):
@@ -122,15 +127,17 @@ def failure_news(
         if not known.keeps_coming_back or abs(now - known.well_since) >= _SECONDS_TO_STAY_AWAY:
             del incidents.failures[key]
             incidents.ends.setdefault(key, []).append(now)
-            yield Addressed(judge.recovery(known.place, _time(known.since), known.targets), _names_in(known.to))
+            yield Addressed(judge.recovery(known.place, _time(known.since), known.ever), _names_in(known.to))
     for place, (failures, audience) in failing.items():
         keeps_coming_back = len(incidents.ends.get(place.key, ())) >= _RETURNS_THAT_ARE_TOLD
         fresh = OpenFailure(place=place, since=now, keeps_coming_back=keeps_coming_back)
         known = incidents.failures.setdefault(place.key, fresh)
-        news = _take_in(known, failures, now, is_in_doubt=judge.is_in_doubt(place, known.targets)) or failures
-        if untold := _untold(known, audience):
-            verb = _VERBS[news[0].aim] if len({each.aim for each in news}) == 1 else _VERBS[""]
-            yield Addressed(Wording(at, place).failed([each.result for each in news], verb), _names_in(untold))
+        news = _take_in(known, failures, now, is_in_doubt=judge.is_in_doubt(place, known.targets))
+        untold = _untold(known, audience)
+        for told, to in ((failures, untold), (news, audience - set(untold))):
+            if told and to:
+                verb = _VERBS[told[0].aim] if len({each.aim for each in told}) == 1 else _VERBS[""]
+                yield Addressed(Wording(at, place).failed([each.result for each in told], verb), _names_in(to))
 
 
 def editions_of(notifiers: Mapping[str, Notifier], names: Iterable[str]) -> set[str]:
@@ -146,16 +153,18 @@ def _take_in(
     known: OpenFailure, failures: Sequence[FailedTarget], now: int, *, is_in_doubt: bool
 ) -> list[FailedTarget]:
     """Gives those that everyone is to hear of. The other failures of one wake or one sleep belong to its message."""
+    by_digest, ever = {target_digest(each.result.subject): each for each in failures}, known.ever
+    just_told = {aim for aim, at in known.told_at.items() if abs(now - at) < _SECONDS_OF_ONE_INCIDENT}
     news = [
         each
-        for each in failures
-        if known.targets.get(target_digest(each.result.subject)) != each.aim
-        if each.aim not in known.told_at or abs(now - known.told_at[each.aim]) >= _SECONDS_OF_ONE_INCIDENT
+        for digest, each in by_digest.items()
+        if known.targets.get(digest) != each.aim
+        if each.aim not in just_told or not (each.aim or (digest, each.aim) in ever)
     ]
-    if news:
-        known.told_at, known.to = known.told_at | {each.aim: now for each in news}, []
-    targets = {target_digest(each.result.subject): each.aim for each in failures}
+    known.told_at = known.told_at | {each.aim: now for each in news}
+    targets = {digest: each.aim for digest, each in by_digest.items()}
     known.targets = known.targets | targets if is_in_doubt else targets
+    known.earlier = sorted(ever - known.targets.items())
     return news
 
 

@@ -27,7 +27,7 @@ def in_groups(notices: Sequence[Notice]) -> list[list[int]]:
         return [[index] for index in range(len(notices))]
     groups, open_for, last_about = list[list[int]](), dict[str, int](), dict[object, int]()
     for index, notice in enumerate(notices):
-        places = [(each.cluster, each.namespace, each.schedule) for each in _briefs(notice)]
+        places = places_in(notice)
         if len(places) < notice.count:  # a summary that leaves out some of its places may be about any
             open_for = {event: number for event, number in open_for.items() if number == len(groups) - 1}
         number = None if notice.was_tried else open_for.get(notice.event)
@@ -60,6 +60,11 @@ def summary_of(notices: Sequence[Notice]) -> Notice:
         count=count,
         items=items,
     )
+
+
+def places_in(notice: Notice) -> list[object]:
+    """A summary of very many leaves some out."""
+    return [(each.cluster, each.namespace, each.schedule) for each in _briefs(notice)]
 
 
 def _briefs(notice: Notice) -> list[Brief]:

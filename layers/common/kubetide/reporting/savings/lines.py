@@ -1,7 +1,7 @@
 """Amounts by figure, namespace and schedule. A table of them holds either rates or, times seconds, totals."""
 
 from collections.abc import Container, Iterable
-from operator import add, mul
+from operator import add, mul, sub
 from typing import Literal, TypeAlias
 
 from kubetide.policy.usage import Usage
@@ -15,6 +15,7 @@ Table: TypeAlias = dict[Line, Amounts]
 
 # Stands for the namespaces and schedules that did not fit into a record. No real name has brackets.
 OTHER = "(other)"
+_NOTHING = (0.0,) * 4
 
 
 def add_to(table: Table, rows: Iterable[tuple[Line, Amounts]], times: float = 1) -> None:
@@ -40,16 +41,16 @@ def lasting(before: Table, after: Table) -> Table:
     """
     if any(namespace == OTHER for _, namespace, _, _ in before):
         after = folded(after, {namespace for _, namespace, _, _ in before})
-    left, found, rates = Table(), Table(), Table()
-    add_to(left, ((_of_any_schedule(line), amounts) for line, amounts in before.items()))
-    add_to(found, ((_of_any_schedule(line), amounts) for line, amounts in after.items()))
+    rates = {
+        line: amounts if line[0] == "keptAwake" else tuple(map(min, amounts, after.get(line, _NOTHING)))
+        for line, amounts in before.items()
+    }
+    gone, new = _beyond(before, rates), _beyond(after, rates)  # where both are so, another schedule has taken over
     for line, amounts in before.items():
-        if line[0] == "keptAwake":
-            rates[line] = amounts
-        elif (same := _of_any_schedule(line)) in found:
-            shares = (min(then / first, 1) if first else 0 for first, then in zip(left[same], found[same], strict=True))
-            rates[line] = tuple(map(mul, amounts, shares))
-    return rates
+        if (same := _of_any_schedule(line)) in gone and same in new:
+            shares = (min(then / first, 1) if first else 0 for first, then in zip(gone[same], new[same], strict=True))
+            add_to(rates, [(line, tuple(map(mul, map(sub, amounts, rates[line]), shares)))])
+    return {line: amounts for line, amounts in rates.items() if any(amounts)}
 
 
 def folded(table: Table, named: Container[str]) -> Table:
@@ -58,6 +59,14 @@ def folded(table: Table, named: Container[str]) -> Table:
     for line, amounts in table.items():
         add_to(smaller, [(line if line[1] in named else (line[0], OTHER, OTHER, line[3]), amounts)])
     return smaller
+
+
+def _beyond(table: Table, least: Table) -> Table:
+    rest = Table()
+    for line, amounts in table.items():
+        if amounts != least.get(line):
+            add_to(rest, [(_of_any_schedule(line), tuple(map(sub, amounts, least.get(line, _NOTHING))))])
+    return rest
 
 
 def _of_any_schedule(line: Line) -> Line:
