@@ -93,6 +93,7 @@ def settled_resync(*, ordered: bool) -> tuple[int, Invocation]:
                 live.wait_for_pods(name, f"app-{number}", count)
         invoke("scale_cluster", [MESSAGE] * 2, settings)
         front.requests.clear()
-        resync = invoke("scale_cluster", [MESSAGE] * 2, settings)[1]
+        # A second apart, or the ledger would have nothing to add.
+        resync = invoke("scale_cluster", [MESSAGE] * 2, settings, pause=1)[1]
         last_start = max(index for index, each in enumerate(front.requests) if each.path == "/version")
         return len(front.requests) - last_start, resync

@@ -23,10 +23,10 @@ class Invocation(NamedTuple):
     reply: Any
 
 
-def invoke(folder: str, events: Sequence[object], settings: Mapping[str, str]) -> list[Invocation]:
+def invoke(folder: str, events: Sequence[object], settings: Mapping[str, str], pause: float = 0) -> list[Invocation]:
     """One process takes the events in turn, so the first is a cold start, less its imports."""
     ran = subprocess.run(
-        [sys.executable, "-m", "benchmarks.child", folder],
+        [sys.executable, "-m", "benchmarks.child", folder, str(pause)],
         input=json.dumps(events),
         env=os.environ | settings | {"POWERTOOLS_LOG_LEVEL": "INFO"},
         cwd=ROOT,
@@ -53,7 +53,7 @@ def _peak_megabytes() -> float:
     return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def _main(folder: str) -> None:
+def _main(folder: str, pause: float) -> None:
     from botocore.client import BaseClient
 
     calls, make_call, invocations = Counter[str](), BaseClient._make_api_call, []
@@ -67,6 +67,7 @@ def _main(folder: str) -> None:
     with redirect_stdout(StringIO()):
         handler = load_handler(folder)
         for event in json.load(sys.stdin):
+            time.sleep(pause)
             calls.clear()
             started, cpu = time.perf_counter(), time.process_time()
             reply = handler(event, LambdaContext(900))
@@ -76,4 +77,4 @@ def _main(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1])
+    _main(sys.argv[1], float(sys.argv[2]))

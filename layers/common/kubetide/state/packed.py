@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from pydantic import BaseModel
+from pydantic_core import from_json
 
 from kubetide.adapters.store.base import Record
 from kubetide.state.records import check_format
@@ -25,6 +26,6 @@ def unpack(model: type[M], record: Record | None) -> M | None:
     """None if it is missing or corrupt. Raises UnreadableRecordError for a later format."""
     if record:
         check_format(record)
-        with suppress(ValueError, KeyError, TypeError, RecursionError, zlib.error):
-            return model.model_validate_json(zlib.decompress(b64decode(json.loads(record.body)["zlib"])))
+        with suppress(ValueError, KeyError, TypeError, zlib.error):
+            return model.model_validate_json(zlib.decompress(b64decode(from_json(record.body)["zlib"])))
     return None

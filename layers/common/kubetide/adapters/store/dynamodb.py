@@ -1,10 +1,11 @@
 """The store in a DynamoDB table with the string keys pk and sk, and its TTL on `expires`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from botocore.exceptions import ClientError
+from pydantic_core import from_json, to_json
 
 from kubetide.adapters.aws.clients import aws_client, aws_failures
 from kubetide.adapters.retries import Retries
@@ -24,6 +25,7 @@ class DynamoStore:
         self._table = table
         with self._failures():
             self._client = aws_client("dynamodb", None)
+        self._client.meta.events.register("before-parse.dynamodb.Query", _take_items, unique_id=__name__)
 
     def get(self, partition: str, key: str) -> Record | None:
         with self._failures():
@@ -111,6 +113,14 @@ class DynamoStore:
                 yield
         except UpstreamError as failure:
             raise StoreError(failure.message) from None
+
+
+def _take_items(response_dict: JsonObject, customized_response_dict: JsonObject, **_: Any) -> None:
+    """Past botocore's parser, which changes no string or number, but is slow on thousands of items."""
+    with suppress(ValueError, KeyError):
+        reply = from_json(response_dict["body"])
+        customized_response_dict["Items"] = reply.pop("Items")
+        response_dict["body"] = to_json(reply)
 
 
 def _key(partition: str, key: str) -> JsonObject:

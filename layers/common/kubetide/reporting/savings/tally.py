@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
+from operator import add
 from typing import Any, NamedTuple
 
 from kubetide.manifests.prices import DEFAULT_PRICES, DOLLARS, Prices
@@ -23,10 +24,12 @@ from kubetide.reporting.savings.report import (
 
 NO_LABEL, NO_NAMESPACE = "(none)", "(nodes and databases)"
 _RESOURCES = (("cpu_hour", "cpuHour"), ("gib_hour", "gibHour"), ("gpu_hour", "gpuHour"))
-_FIGURES: tuple[Figure, ...] = ("freed", "added", "keptAwake", "nodes", "databases")
+_NO_HOURS = (0.0,) * 5
 _NO_PODS = PodHours.model_construct(replica_hours=0.0, cpu_hours=0.0, gib_hours=0.0, gpu_hours=0.0, cost=0.0)
+_NO_MACHINES = MachineHours.model_construct(node_hours=0.0, database_hours=0.0, cost=0.0)
 _ROUNDING = 0.01  # seconds that are left when time is added and taken away again
 
+_Hours = dict[Figure, tuple[float, ...]]  # the amounts, and then their cost
 _Sums = defaultdict[tuple[str, Figure, str], list[float]]  # by key, figure and instance type
 
 
@@ -85,8 +88,7 @@ class SavingsTally:
     def report(self, since: datetime, until: datetime, findings: Iterable[Finding]) -> SavingsReport:
         """Raises InvalidError if there is more than one currency."""
         currency = self._only_currency()
-        items = defaultdict[str, dict[Figure, list[float]]](_no_hours)
-        total = _no_hours()
+        items, total = defaultdict[str, _Hours](dict), _Hours()
         for prices, sums, _ in self._priced.values():
             for (key, figure, instance_type), seconds in sums.items():
                 if seconds[0] < _ROUNDING:
@@ -94,7 +96,7 @@ class SavingsTally:
                 hours = [max(each, 0) / 3600 for each in seconds]
                 hours.append(self._cost(prices, figure, instance_type, hours))
                 for each in (items[key], total):
-                    each[figure] = [one + other for one, other in zip(each[figure], hours, strict=True)]
+                    each[figure] = tuple(map(add, each.get(figure, _NO_HOURS), hours))
         return SavingsReport(
             since=since,
             until=until,
@@ -151,23 +153,24 @@ class SavingsTally:
             yield warning("no_requests", f"only replica hours are counted for {unsized}: {names}")
 
 
-def _no_hours() -> dict[Figure, list[float]]:
-    return {figure: [0.0] * 5 for figure in _FIGURES}
-
-
-def _figures(hours: Mapping[Figure, list[float]]) -> dict[str, Any]:
-    def of_pods(figure: Figure) -> PodHours:
-        if not hours[figure][0]:
-            return _NO_PODS
-        return PodHours(**dict(zip(PodHours.model_fields, (round(each, 4) for each in hours[figure]), strict=True)))
-
-    nodes, databases = hours["nodes"], hours["databases"]
-    removed = MachineHours(
-        node_hours=round(nodes[0], 4), database_hours=round(databases[0], 4), cost=round(nodes[4] + databases[4], 4)
-    )
+def _figures(hours: _Hours) -> dict[str, Any]:
     return {
-        "freed": of_pods("freed"),
-        "added": of_pods("added"),
-        "kept_awake": of_pods("keptAwake"),
-        "removed": removed,
+        "freed": _of_pods(hours.get("freed")),
+        "added": _of_pods(hours.get("added")),
+        "kept_awake": _of_pods(hours.get("keptAwake")),
+        "removed": _of_machines(hours.get("nodes", _NO_HOURS), hours.get("databases", _NO_HOURS)),
     }
+
+
+def _of_pods(hours: tuple[float, ...] | None) -> PodHours:
+    if not hours:
+        return _NO_PODS
+    replicas, cpus, gib, gpus, cost = (round(each, 4) for each in hours)
+    return PodHours(replica_hours=replicas, cpu_hours=cpus, gib_hours=gib, gpu_hours=gpus, cost=cost)
+
+
+def _of_machines(nodes: tuple[float, ...], databases: tuple[float, ...]) -> MachineHours:
+    if not (nodes[0] or databases[0]):
+        return _NO_MACHINES
+    cost = round(nodes[4] + databases[4], 4)
+    return MachineHours(node_hours=round(nodes[0], 4), database_hours=round(databases[0], 4), cost=cost)
