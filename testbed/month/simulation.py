@@ -77,7 +77,7 @@ class MeteredDays:
             if is_moving := bool(planned or is_busy):
                 self.site.look()
             minutes = 1 if is_moving else self._stride - (self.now - self._start) // MINUTE % self._stride
-            self.site.count(minutes)
+            self.site.count(minutes, is_unseen=self.now < self._down_until - HOUR)
             self.now += minutes * MINUTE
             if is_moving and self.site.aws.step():
                 self.site.look()

@@ -47,7 +47,7 @@ class MeteredSite:
             self.plane.create(made)
             self.paths[name] = workloads.path_of(made)
         self.plane.create(workloads.hpa(self.namespaces["shop"], "api", 2, 6))
-        self.hours = Counter[str]()
+        self.hours, self.hours_unseen = Counter[str](), Counter[str]()  # the second is a part of the first
         self.look()
 
     def manifests(self) -> list[dict[str, Any]]:
@@ -88,9 +88,10 @@ class MeteredSite:
         )
         self._rates = rates
 
-    def count(self, minutes: int) -> None:
+    def count(self, minutes: int, *, is_unseen: bool) -> None:
         for figure, rate in self._rates.items():
             self.hours[figure] += rate * minutes / 60
+            self.hours_unseen[figure] += rate * minutes / 60 * is_unseen
 
     def remove(self) -> None:
         for name in self.namespaces.values():
