@@ -10,7 +10,7 @@ from kubetide.cli.reading.files import read_documents
 from kubetide.manifests.kinds import check_manifest, is_ours
 from kubetide.model.findings import errors_in
 from testbed.lambdas import ROOT
-from tests.support.manifests import ALWAYS, cluster, gpa, schedule
+from tests.support.manifests import ALWAYS, cluster, gpa, notifier, schedule
 from tests.support.mutations import AWKWARD, mutations
 from tools.openapi import endpoints, examples
 from tools.schemas import generated_files
@@ -18,6 +18,7 @@ from tools.schemas import generated_files
 FILES = {
     "Cluster": "cluster",
     "Calendar": "calendar",
+    "Notifier": "notifier",
     "ScalingSchedule": "scaling-schedule",
     "TaintSchedule": "taint-schedule",
     "GeneralPodAutoscaler": "general-pod-autoscaler",
@@ -73,6 +74,8 @@ def test_an_example_manifest_fits_the_schemas(document):
         schedule() | {"kind": "Schedule"},
         cluster("a", {"context": "a", "inCluster": True}),
         cluster("a", labels={"no spaces": "x"}),
+        cluster("a", prices={"cpuHour": -1}),
+        notifier(slack={"urlEnv": "HOME"}),
     ],
 )
 def test_an_editor_would_flag(manifest):
@@ -86,6 +89,7 @@ def test_an_editor_would_flag(manifest):
         examples()["PUT /v1/schedules/{name}"]["body"],
         cluster("a", {"context": "a", "inCluster": False}, {"a": "b"}, taints=[{"key": "a", "effect": "NoExecute"}]),
         gpa([{"schedule": ALWAYS, "desiredReplicas": 2}]),
+        notifier(clusters=["a"], namespaces=["a-*"], events=["failed"], webhook={"urlSecret": "a", "keySecret": "b"}),
     ],
     ids=lambda manifest: manifest["kind"],
 )
