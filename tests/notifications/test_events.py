@@ -229,6 +229,16 @@ def test_nothing_is_ready_while_a_suspended_schedule_keeps_its_dependency_asleep
     assert (heard(), heard(5), web.replicas, db.replicas) == ([], [], 3, 0)
 
 
+def test_a_target_whose_baseline_is_0_is_not_counted_as_ready(fleet, shop, heard):
+    web, unused = shop.deployment(), shop.deployment("unused", replicas=0)
+    fleet.apply(by_day(shop), hook(events=["ready"]))
+    assert [heard(minutes) for minutes in (600, 1)] == [[]] * 2
+    wake(fleet, shop)
+    assert heard() == []
+    web.report_ready()
+    assert (heard(), heard.last[0]["message"][:14], unused.replicas) == (["ready"], "1 target ready", 0)
+
+
 def test_a_warning_before_sleep_with_the_command_that_extends_it(fleet, shop, heard):
     shop.deployment().report_ready()
     fleet.apply(by_day(shop), hook(events=["sleepSoon"]), cluster("dev", {"context": "front"}, maxOverride="1h"))

@@ -41,8 +41,8 @@ class StoreRecorder:
         now: datetime,
         *,
         has_schedules: bool,
+        aftermath: Aftermath,
         observations: Observations | None = None,
-        aftermath: Aftermath | None = None,
     ) -> None:
         self._store, self._cluster, self._digest, self._now = store, cluster, digest, now
         self._has_schedules, self._observations, self._aftermath = has_schedules, observations, aftermath
@@ -61,11 +61,11 @@ class StoreRecorder:
             self._state.model_copy(update=update), encode_progress(self._cluster, progress)[0] if progress else None
         )
 
-    def record_outcome(self, outcome: Outcome, seen: Seen | None = None) -> None:
+    def record_outcome(self, outcome: Outcome, seen: Seen | None) -> None:
         failures = outcome.failures[:_MOST_FAILURES_RECORDED]
         self._record_history(outcome, [] if self.is_idle(outcome) else failures)
-        if self._aftermath:  # before the state, so that the cluster stays due if this process dies
-            self._aftermath.record(outcome, seen, self.is_idle(outcome))
+        # Before the state, so that the cluster stays due if this process dies.
+        self._aftermath.record(outcome, seen, self.is_idle(outcome))
         state = self._state_after(outcome, failures)
         with suppress(ConflictError):
             return self._save(state, self._progress_after(outcome), self._observed(outcome))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
@@ -18,7 +18,7 @@ from kubetide.policy.targets import matches_any
 Event: TypeAlias = Literal["failed", "recovered", "drift", "override", "ready", "sleepSoon"]
 ReceiverKind: TypeAlias = Literal["slack", "teams", "webhook", "sns"]
 
-_RECEIVERS: tuple[ReceiverKind, ...] = ("slack", "teams", "webhook", "sns")
+_RECEIVERS: tuple[ReceiverKind, ...] = get_args(ReceiverKind)
 USUAL_EVENTS: list[Event] = ["failed", "recovered", "drift"]
 
 

@@ -26,7 +26,7 @@ from kubetide.reporting.notifications.outbox import waiting_for
 from kubetide.state.calendars import stored_calendars
 from kubetide.state.cluster_state import held_for, read_state, read_states
 from kubetide.state.clusters import effective_manifest, read_cluster, with_timed_taints
-from kubetide.state.configuration import Configuration, read_stored_schedule
+from kubetide.state.configuration import Configuration
 from kubetide.state.installation import Installation
 from kubetide.state.notifiers import read_notifier
 from kubetide.state.progress import decode_progress
@@ -41,6 +41,7 @@ from kubetide.state.records import (
     UnreadableRecordError,
     decode_or_none,
 )
+from kubetide.state.schedules import read_stored_schedule
 from kubetide.state.timed_taints import decode_timed_taints
 from kubetide.taints.ownership import Tainted, TimedTaint
 

@@ -10,19 +10,16 @@ from typing import Any, NamedTuple, Self
 
 from kubetide.adapters.store.base import Record, RecordChange, Store
 from kubetide.cron.days import CalendarDays
-from kubetide.manifests.calendar import with_calendars
 from kubetide.manifests.cluster import Cluster, Connection
 from kubetide.manifests.cluster_matching import Placer, choice_of
 from kubetide.manifests.notifier import Notifier
-from kubetide.manifests.read_schedule import read_schedule
-from kubetide.model.findings import error
 from kubetide.model.text import digest_of
 from kubetide.policy.bedtime import ending_soon
 from kubetide.policy.decision import Policy
 from kubetide.policy.graph import NO_GRAPH, Graph, graph_of
 from kubetide.policy.leads import BegunLeads
 from kubetide.policy.progress import Progress
-from kubetide.policy.schedule import Override, Schedule, TaintingSchedule, as_label, labels_of
+from kubetide.policy.schedule import Override, Schedule, as_label, labels_of
 from kubetide.spread.clusters import SpreadCluster
 from kubetide.state.calendars import read_stored_calendar
 from kubetide.state.cluster_state import UNKNOWN_SCHEDULE, held_for
@@ -41,49 +38,20 @@ from kubetide.state.records import (
     TAINT_SCHEDULE,
     TIMED_TAINTS,
     ClusterState,
-    StoredManifest,
     StoredOverride,
     UnreadableRecordError,
     decode,
 )
+from kubetide.state.schedules import StoredSchedule, read_stored_schedule
 from kubetide.state.settings import Settings
 from kubetide.state.tainting import Tainting
 from kubetide.state.timed_taints import StoredTimedTaints, decode_timed_taints
 from kubetide.taints.ownership import Tainted
 
 
-class StoredSchedule(NamedTuple):
-    schedule: Schedule
-    deleting: str | None
-
-    def with_calendars(self, calendars: Mapping[str, CalendarDays]) -> "StoredSchedule":
-        """The days of a deleted one no longer matter."""
-        if self.deleting or not self.schedule.calendars:
-            return self
-        return StoredSchedule(with_calendars(self.schedule, calendars, "in the store"), None)
-
-
 class _Entry(NamedTuple):
     version: str
     value: object  # what its partition's reader gave, or an UnreadableRecordError
-
-
-def read_stored_schedule(record: Record) -> StoredSchedule:
-    try:
-        stored = decode(StoredManifest, record)
-    except UnreadableRecordError as failure:
-        kind = TaintingSchedule if record.partition == TAINT_SCHEDULE else Schedule
-        return StoredSchedule(kind(record.key, None, errors=(error(failure.code, failure.message),)), None)
-    schedule: Schedule
-    if record.partition == TAINT_SCHEDULE:
-        from kubetide.manifests.taint_schedule import check_taint_schedule
-
-        schedule = check_taint_schedule(stored.manifest)[0]
-    else:
-        schedule = read_schedule(stored.manifest)
-    return StoredSchedule(
-        schedule if schedule.name == record.key else replace(schedule, name=record.key), stored.deleting
-    )
 
 
 _READERS: dict[str, Callable[[Record], Any]] = {

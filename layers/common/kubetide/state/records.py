@@ -102,6 +102,15 @@ def decode(model: type[M], record: Record) -> M:
         raise UnreadableRecordError(f"{_named(record)} is corrupt ({failure.message}); {fix}") from None
 
 
+def read_manifest(record: Record, read: Callable[[JsonObject], T]) -> T:
+    """Raises UnreadableRecordError."""
+    stored = decode(StoredManifest, record)
+    try:
+        return read(stored.manifest)
+    except InvalidError as failure:
+        raise UnreadableRecordError(f"{_named(record)} is invalid ({failure.message}); apply it again") from None
+
+
 def check_format(record: Record) -> None:
     if is_from_later_release(record):
         fix = "from a later release; upgrade kubetide"

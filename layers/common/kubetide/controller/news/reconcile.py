@@ -75,11 +75,12 @@ def _ready(cluster: str, seen: Seen, override: Override, tasks: Sequence[Task]) 
     if override.desired == ZERO or any(failures_in(cluster, seen.survey, selection, tasks)):
         return 0
     needed = keys | seen.survey.order.dependencies_of(keys) & done.statuses.keys()
-    held = {task.key for task in done.tasks if task.target.held_by}  # only what its owner has at 0 may stay asleep
-    for key in needed:
-        if key in done.progress.followed or done.statuses[key].state not in (("ready",) if key in held else SETTLED):
-            return 0
-    return sum(done.statuses[key].state == "ready" for key in keys)
+    if any(key in done.progress.followed or done.statuses[key].state not in SETTLED for key in needed):
+        return 0
+    asleep = {key for key in needed if done.statuses[key].state == "asleep"}
+    if asleep and any(task.target.held_by for task in done.tasks if task.key in asleep):
+        return 0  # only what has a baseline of 0 may stay asleep
+    return len(keys - asleep)
 
 
 def _sleeping_soon(scene: Scene) -> Iterator[tuple[str, Standing]]:
